@@ -1,0 +1,314 @@
+//! The disk tripwire. It fails closed.
+
+mod lines;
+
+use serde::{Deserialize, Serialize};
+
+use self::lines::Gauges;
+pub use self::lines::{DiskPolicy, Gauge, Thresholds};
+use super::step::Cx;
+use super::text::excerpt;
+use super::time::{Awake, Wall};
+use super::units::Bytes;
+use super::{Effect, Event};
+use crate::{Latch, Reading, Trip, hysteresis, is_flapping};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    #[default]
+    Ok,
+    Warn,
+    Halt,
+}
+
+/// One reading of the volume that holds `path`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Volume {
+    pub path: String,
+    pub mount: Option<String>,
+    /// Or why it could not be read.
+    pub space: Result<Space, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Space {
+    /// Available to the user, so without root's reserve.
+    pub free: Bytes,
+    pub total: Bytes,
+    /// `None` where the file system does not count them.
+    pub inodes: Option<Inodes>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inodes {
+    pub free: u64,
+    pub total: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Disk {
+    volumes: Vec<Watched>,
+    /// The iteration and time of each recent halt.
+    halts: Vec<(u64, Wall)>,
+    flapping: bool,
+    confirmations: u32,
+    /// The state was damaged and no reading has come since.
+    distrusted: bool,
+    findings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Watched {
+    path: String,
+    mount: Option<String>,
+    last: Result<Gauges, String>,
+    halt: Latch,
+    warn: Latch,
+    /// When a reading last counted toward recovery.
+    counted: Option<Awake>,
+    /// It is halted only because the state was damaged.
+    #[serde(default)]
+    suspect: bool,
+}
+
+/// The `disk` object of the gate's JSON.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct DiskReport {
+    pub tier: Tier,
+    pub raw_tier: Tier,
+    pub recovery_streak: u32,
+    pub confirmations: u32,
+    pub flapping: bool,
+    pub volumes: Vec<VolumeReport>,
+    pub diagnosis: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct VolumeReport {
+    pub path: String,
+    pub mount: Option<String>,
+    pub tier: Tier,
+    pub raw_tier: Tier,
+    #[serde(flatten)]
+    pub bytes: Option<Gauge>,
+    pub inodes: Option<Gauge>,
+    pub error: Option<String>,
+}
+
+const MOST_HALTS: usize = 256;
+
+impl Watched {
+    fn tier(&self) -> Tier {
+        match (self.halt.is_tripped(), self.warn.is_tripped()) {
+            (true, _) => Tier::Halt,
+            (false, true) => Tier::Warn,
+            (false, false) => Tier::Ok,
+        }
+    }
+
+    fn raw_tier(&self) -> Tier {
+        self.last.as_ref().map_or(Tier::Halt, Gauges::raw_tier)
+    }
+
+    fn streak(&self) -> u32 {
+        if self.halt.is_tripped() { self.halt.streak() } else { self.warn.streak() }
+    }
+
+    fn read(&mut self, volume: &Volume, paced: bool, cx: &Cx) {
+        let policy = &cx.policy.disk;
+        match (&self.mount, &volume.mount) {
+            // With the full volume unmounted, its path reads the volume beneath it.
+            (Some(halted), Some(now)) if self.halt.is_tripped() && halted != now => {
+                self.last = Err(format!("{halted} is no longer mounted (`loopwarden resume` forgets it)"));
+            }
+            _ => {
+                self.mount = volume.space.is_ok().then(|| volume.mount.clone()).flatten();
+                self.last = volume.space.as_ref().map(|space| policy.gauges(space)).map_err(|why| excerpt(why, 200));
+            }
+        }
+        // Ticks are not spaced exactly, and each must count.
+        let tick = cx.timing.tick - cx.timing.tick.divided_by(20);
+        let gap = if paced { policy.confirm_gap.max(tick) } else { policy.confirm_gap };
+        let due = self.counted.is_none_or(|counted| cx.clock.since(counted) >= gap);
+        let mut counted = false;
+        let mut feed = |latch: &mut Latch, line: fn(&Gauges) -> Reading| {
+            let reading = self.last.as_ref().map_or(Reading::Bad, line);
+            let recovering = reading == Reading::Good && latch.is_tripped();
+            if !recovering || due || latch.streak() == 0 {
+                *latch = hysteresis(*latch, reading, policy.confirmations);
+                counted |= recovering;
+            }
+        };
+        feed(&mut self.halt, Gauges::at_halt_line);
+        feed(&mut self.warn, Gauges::at_warn_line);
+        if counted {
+            self.counted = Some(cx.clock);
+        }
+        self.suspect &= self.halt.is_tripped() && self.raw_tier() != Tier::Halt;
+    }
+
+    fn reason(&self, confirmations: u32) -> String {
+        let path = &self.path;
+        let gauges = match &self.last {
+            Ok(gauges) => gauges,
+            Err(why) => return format!("cannot read the volume of {path}: {why}"),
+        };
+        let shortage = if self.halt.is_tripped() {
+            gauges
+                .shortage(path, "halt", |gauge| gauge.halt_below)
+                .or_else(|| gauges.shortage(path, "resume", |gauge| gauge.resume_above))
+        } else {
+            gauges.shortage(path, "warning", |gauge| gauge.warn_below)
+        };
+        let free = format!("{} free on {path}", Bytes(gauges.bytes.free));
+        let after = if self.suspect { " since the state file was found damaged" } else { "" };
+        shortage.unwrap_or_else(|| match self.tier() {
+            Tier::Ok => free,
+            _ => format!("{free}, but {} of {confirmations} recovery readings{after}", self.streak()),
+        })
+    }
+}
+
+impl Disk {
+    pub(super) fn read(&mut self, volumes: &[Volume], paced: bool, iteration: u64, cx: &mut Cx) {
+        let before = self.tier();
+        let distrusted = std::mem::take(&mut self.distrusted);
+        self.confirmations = cx.policy.disk.confirmations;
+        // A volume in trouble stays until it is read again, whoever reads the others.
+        self.volumes.retain(|known| known.tier() != Tier::Ok || volumes.iter().any(|read| read.path == known.path));
+        for volume in volumes {
+            let index = self.volumes.iter().position(|known| known.path == volume.path).unwrap_or_else(|| {
+                let (path, clear) = (volume.path.clone(), Latch::default());
+                let last = Err(String::new());
+                self.volumes.push(Watched {
+                    path,
+                    mount: None,
+                    last,
+                    halt: clear,
+                    warn: clear,
+                    counted: None,
+                    suspect: false,
+                });
+                self.volumes.len() - 1
+            });
+            let known = &mut self.volumes[index];
+            if distrusted {
+                known.halt = hysteresis(known.halt, Reading::Bad, 0);
+                known.suspect = true;
+            }
+            known.read(volume, paced, cx);
+        }
+
+        let Some(worst) = self.worst() else { return };
+        let (tier, reason) = (worst.tier(), worst.reason(self.confirmations));
+        let really_halted = worst.raw_tier() == Tier::Halt;
+        if really_halted && (before != Tier::Halt || distrusted) {
+            cx.effects.push(Effect::Explain {
+                path: worst.path.clone(),
+                readable: worst.last.is_ok(),
+                reason: reason.clone(),
+            });
+            self.halts.push((iteration, cx.now));
+        }
+        if before == Tier::Halt && tier != Tier::Halt {
+            self.findings.clear();
+            cx.effects.push(Effect::Recovered);
+        }
+        if tier != before {
+            cx.record(Event::Disk { tier, iteration, reason });
+        }
+        self.count_halts(iteration, cx);
+    }
+
+    fn count_halts(&mut self, iteration: u64, cx: &Cx) {
+        let rule = cx.policy.disk.flap_rule();
+        // A halt from the future, after the clock was set back, must still age out.
+        self.halts.iter_mut().for_each(|(_, at)| *at = cx.now.min(*at));
+        let trip = |&(then, at): &(u64, Wall)| Trip::new(iteration.saturating_sub(then), cx.now.since(at).into());
+        self.halts.retain(|halt| rule.counts(trip(halt)));
+        self.halts.drain(..self.halts.len().saturating_sub(MOST_HALTS));
+        self.flapping = is_flapping(self.halts.iter().map(trip), &rule);
+    }
+
+    pub(super) fn explained(&mut self, findings: &[String], cx: &mut Cx) {
+        let findings: Vec<String> = findings.iter().take(16).map(|finding| excerpt(finding, 300)).collect();
+        if self.tier() == Tier::Halt {
+            self.findings.clone_from(&findings);
+        }
+        cx.record(Event::Diagnosis { findings });
+    }
+
+    pub(super) fn distrust(&mut self) {
+        self.distrusted = true;
+    }
+
+    pub(super) fn forget_all_but(&mut self, watched: &[String]) {
+        self.volumes.retain(|known| watched.contains(&known.path));
+        for unreadable in self.volumes.iter_mut().filter(|known| known.last.is_err()) {
+            unreadable.mount = None;
+        }
+    }
+
+    /// Of the volumes in the worst tier, the one furthest from leaving it.
+    fn worst(&self) -> Option<&Watched> {
+        self.volumes.iter().rev().max_by_key(|known| (known.tier(), known.raw_tier(), u32::MAX - known.streak()))
+    }
+
+    pub fn tier(&self) -> Tier {
+        if self.distrusted { Tier::Halt } else { self.worst().map_or(Tier::Ok, Watched::tier) }
+    }
+
+    /// The paths that must be read for the disk to recover, configured or not.
+    pub fn troubled_paths(&self) -> impl Iterator<Item = &str> {
+        self.volumes.iter().filter(|known| known.tier() != Tier::Ok).map(|known| known.path.as_str())
+    }
+
+    /// Whether more good readings are all that the halt waits for.
+    pub fn is_recovering(&self) -> bool {
+        self.worst().is_some_and(|worst| worst.halt.is_tripped() && worst.halt.streak() > 0)
+    }
+
+    /// One sentence for each volume in this tier.
+    pub fn reasons(&self, tier: Tier) -> Vec<String> {
+        if self.distrusted && tier == Tier::Halt {
+            return vec!["the state file was found damaged, and the disk has not been read since".into()];
+        }
+        self.volumes.iter().filter(|known| known.tier() == tier).map(|known| known.reason(self.confirmations)).collect()
+    }
+
+    pub(super) fn flap_warning(&self) -> Option<String> {
+        self.flapping.then(|| {
+            let at: Vec<String> = self.halts.iter().map(|(iteration, _)| iteration.to_string()).collect();
+            format!("the disk is flapping: {} recent halts, at iterations {}", at.len(), at.join(", "))
+        })
+    }
+
+    pub fn findings(&self) -> &[String] {
+        &self.findings
+    }
+
+    /// `None` until the disk has been read.
+    pub fn report(&self) -> Option<DiskReport> {
+        let worst = self.worst()?;
+        let volumes = self.volumes.iter().map(|known| VolumeReport {
+            path: known.path.clone(),
+            mount: known.mount.clone(),
+            tier: known.tier(),
+            raw_tier: known.raw_tier(),
+            bytes: known.last.as_ref().ok().map(|gauges| gauges.bytes),
+            inodes: known.last.as_ref().ok().and_then(|gauges| gauges.inodes),
+            error: known.last.as_ref().err().cloned(),
+        });
+        Some(DiskReport {
+            tier: self.tier(),
+            raw_tier: self.volumes.iter().map(Watched::raw_tier).max().unwrap_or_default(),
+            recovery_streak: worst.streak(),
+            confirmations: self.confirmations,
+            flapping: self.flapping,
+            volumes: volumes.collect(),
+            diagnosis: self.findings.clone(),
+        })
+    }
+}

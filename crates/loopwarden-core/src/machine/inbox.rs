@@ -1,0 +1,45 @@
+//! Notes for the agent's next prompt.
+
+use serde::{Deserialize, Serialize};
+
+use super::Event;
+use super::step::Cx;
+use super::text::plain;
+use super::units::Invalid;
+
+const LONGEST_NOTE: usize = 4096;
+const MOST_NOTES: usize = 16;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inbox(Vec<String>);
+
+impl Inbox {
+    pub fn notes(&self) -> &[String] {
+        &self.0
+    }
+
+    /// Whether a note would be taken. A note is never cut short, and never pushes out another.
+    pub fn accepts(&self, note: &str) -> Result<(), Invalid> {
+        let fault = if plain(note).trim().is_empty() {
+            "the note is empty".into()
+        } else if note.len() > LONGEST_NOTE {
+            format!("the note is over {LONGEST_NOTE} bytes; put it in a file and name that")
+        } else if self.0.len() >= MOST_NOTES {
+            format!("the inbox holds {MOST_NOTES} unread notes already; `loopwarden inbox` empties it")
+        } else {
+            return Ok(());
+        };
+        Err(Invalid(fault))
+    }
+
+    pub(super) fn put(&mut self, note: &str, cx: &mut Cx) {
+        match self.accepts(note) {
+            Ok(()) => self.0.push(plain(note).trim().to_owned()),
+            Err(Invalid(message)) => cx.record(Event::Warning { message }),
+        }
+    }
+
+    pub(super) fn take(&mut self, most: usize) -> Vec<String> {
+        self.0.drain(..most.min(self.0.len())).collect()
+    }
+}

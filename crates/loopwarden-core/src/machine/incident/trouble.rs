@@ -1,0 +1,51 @@
+//! Which of a loop's conditions deserve a page.
+
+use super::{Cause, Trouble};
+use crate::machine::disk::Tier;
+use crate::machine::step::Cx;
+use crate::machine::text::count;
+use crate::machine::{Role, State};
+
+impl State {
+    pub(in crate::machine) fn troubles(&self, cx: &Cx) -> Vec<Trouble> {
+        let mut troubles = Vec::new();
+        let mut add =
+            |cause, summary: Option<String>| troubles.extend(summary.map(|summary| Trouble { cause, summary }));
+        let joined = |lines: Vec<String>| (!lines.is_empty()).then(|| lines.join("; "));
+        let (life, open) = (&self.life, |cause| self.incidents.is_open(cause));
+
+        add(Cause::Overdue, self.overdue());
+        // A loop that a timer starts is stopped between its runs, and its halt must outlast that.
+        let timed = self.timing.expect_every.is_some() || cx.role == Role::Runner;
+        if life.stopped.is_none() || timed || open(Cause::Disk) {
+            add(Cause::Disk, joined(self.disk.reasons(Tier::Halt)));
+        }
+        if life.stopped.is_some() {
+            add(Cause::Hung, self.run.last_hang.clone().filter(|_| timed));
+            return troubles;
+        }
+        add(Cause::Flapping, self.disk.flap_warning());
+        add(Cause::DiskLow, joined(self.disk.reasons(Tier::Warn)));
+        add(Cause::Breaker, self.ladder.breaker.reason(cx.now));
+        add(Cause::Limited, self.limits.active.as_ref().map(|limit| limit.evidence.clone()));
+        add(Cause::Unknown, self.unknown().filter(|(_, time)| *time >= cx.timing.unknown_after).map(|(why, _)| why));
+        let waiting =
+            life.question.as_ref().filter(|question| cx.clock.since(question.since) >= cx.timing.prompt_after);
+        add(Cause::NeedsHuman, waiting.map(|question| question.text.clone()));
+
+        // Only real progress proves that a restart helped, and a failed probe proves nothing.
+        let restarts = self.ladder.unverified_restarts();
+        let unproven = |cause| {
+            let why = match self.unknown() {
+                Some((why, _)) => Some(why),
+                None => (restarts > 0).then(|| format!("no progress yet after {}", count(restarts, "restart"))),
+            };
+            why.filter(|_| open(cause))
+        };
+        add(Cause::Dead, self.death().or_else(|| unproven(Cause::Dead)));
+        let paging = self.ladder.paging || self.run.is_running();
+        let hang = life.hang_reason(cx.clock).filter(|_| paging);
+        add(Cause::Hung, hang.or_else(|| self.run.last_hang.clone()).or_else(|| unproven(Cause::Hung)));
+        troubles
+    }
+}

@@ -1,0 +1,57 @@
+//! The thresholds that the rules apply, and their defaults.
+
+use serde::{Deserialize, Serialize};
+
+use super::disk::DiskPolicy;
+use super::iteration::RunPolicy;
+use super::ladder::LadderPolicy;
+use super::time::Span;
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub timing: Timing,
+    pub disk: DiskPolicy,
+    pub run: RunPolicy,
+    pub ladder: LadderPolicy,
+    /// The caller's config does not know this loop, so the stored timing stands.
+    pub foreign: bool,
+}
+
+/// When silence becomes trouble.
+///
+/// A loop's supervisor leaves its own in the state. Other commands, which know nothing of its flags, then judge by
+/// the same numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Timing {
+    pub tick: Span,
+    pub hang_after: Span,
+    pub wake_grace: Option<Span>,
+    pub max_quiet: Span,
+    pub prompt_after: Span,
+    pub unknown_after: Span,
+    pub max_limited: Span,
+    pub expect_every: Option<Span>,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self {
+            tick: Span::secs(5),
+            hang_after: Span::mins(30),
+            wake_grace: None,
+            max_quiet: Span::hours(24),
+            prompt_after: Span::mins(1),
+            unknown_after: Span::mins(2),
+            // The clients' short limit windows last five hours.
+            max_limited: Span::hours(6),
+            expect_every: None,
+        }
+    }
+}
+
+impl Timing {
+    pub fn wake_grace(&self) -> Span {
+        self.wake_grace.unwrap_or(Span::mins(5).min(self.hang_after))
+    }
+}

@@ -1,0 +1,217 @@
+//! Reading a terminal screen: what the agent is doing, and whether any of it is new.
+//!
+//! [`Reader::read`] turns text into a [`Sight`]. `Memory` compares sights over time.
+
+mod layout;
+mod memory;
+mod pattern;
+mod profile;
+mod reset;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+use self::layout::{Layout, Line};
+pub(super) use self::memory::{Memory, Stir};
+pub use self::pattern::check_pattern;
+use self::profile::Key;
+pub use self::profile::{AUTO, Profile, ProfileSpec, Profiles};
+pub use self::reset::Zones;
+pub(super) use self::reset::next_clock_time;
+use super::text::excerpt;
+use super::time::Wall;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Busy,
+    Idle,
+    Dialog,
+    Limit,
+    Auth,
+    Error,
+    #[default]
+    Unknown,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A screen as it was captured.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Screen {
+    pub text: String,
+    pub title: String,
+    /// Columns and rows, where known.
+    pub size: Option<(u16, u16)>,
+}
+
+/// What one screen says.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Sight {
+    pub kind: Kind,
+    /// When a usage limit resets.
+    pub until: Option<Wall>,
+    pub evidence: String,
+    /// The client that the screen belongs to. `None` is the generic profile.
+    pub agent: Option<String>,
+    /// The client says that it will go on by itself after the limit.
+    pub resumes: bool,
+    pub tokens: Option<u64>,
+    /// Stands for the words that gave `until`.
+    #[serde(skip)]
+    pub(super) reset_wording: u64,
+    /// The letters and digits of each line that is not noise.
+    #[serde(skip)]
+    content: Vec<String>,
+    #[serde(skip)]
+    raw: u64,
+    /// Changes when the screen is resized.
+    #[serde(skip)]
+    shape: u64,
+}
+
+/// Reads the screens of one loop.
+pub struct Reader<'a> {
+    pub profiles: &'a Profiles,
+    /// A profile's name, or [`AUTO`].
+    pub agent: &'a str,
+    /// What earlier screens showed the agent to be.
+    pub known: Option<&'a str>,
+    /// What we type ourselves. Its echo is no progress.
+    pub nudge: &'a str,
+    pub zones: &'a dyn Zones,
+}
+
+const LONGEST_EVIDENCE: usize = 240;
+
+impl Reader<'_> {
+    pub fn read(&self, screen: &Screen, now: Wall) -> Sight {
+        let text = layout::tidy(&screen.text);
+        let (lines, rule_width) = layout::lines(&text);
+        let title = screen.title.trim();
+        let profile = self.profiles.choose(self.agent, self.known, title, lines.iter().map(|line| line.text));
+        let layout = Layout::of(&lines, profile);
+
+        let mut sight = Sight {
+            agent: profile.client().map(str::to_owned),
+            raw: xxh3_64(screen.text.as_bytes()),
+            shape: screen.size.map_or(rule_width as u64, |(columns, rows)| u64::from(columns) << 16 | u64::from(rows)),
+            tokens: layout.status_lines().find_map(|line| tokens(profile, line.text)),
+            content: self.content(layout.body, profile),
+            ..Sight::default()
+        };
+        let (kind, evidence) = self.classify(&layout, profile, title, now, &mut sight);
+        sight.kind = kind;
+        sight.evidence = excerpt(&evidence, LONGEST_EVIDENCE);
+        sight
+    }
+
+    fn classify(
+        &self,
+        layout: &Layout,
+        profile: &Profile,
+        title: &str,
+        now: Wall,
+        sight: &mut Sight,
+    ) -> (Kind, String) {
+        let banners = layout.banners();
+        let matching = |key| banners.iter().filter(move |banner| profile.matches(key, banner.bare()));
+        let limits: Vec<_> = matching(Key::Limit).collect();
+        let reset = limits.iter().find_map(|banner| Some((*banner, reset::parse(&banner.joined, now, self.zones)?)));
+        if let Some((_, reset)) = &reset {
+            sight.until = Some(reset.at);
+            sight.reset_wording = reset.wording;
+        }
+
+        if let Some(question) = layout.dialog() {
+            return (Kind::Dialog, question);
+        }
+        if layout.input.is_none() && profile.matches(Key::DialogTitle, title) {
+            return (Kind::Dialog, title.into());
+        }
+        if let Some(line) = layout.busy() {
+            sight.until = None;
+            return (Kind::Busy, line.text.into());
+        }
+        if let Some(banner) = matching(Key::Auth).next() {
+            sight.until = None;
+            return (Kind::Auth, banner.shown.clone());
+        }
+        if let Some(banner) = reset.map(|(banner, _)| banner).or(limits.first().copied()) {
+            sight.resumes = banners.iter().any(|banner| profile.matches(Key::Resumes, &banner.joined));
+            return (Kind::Limit, banner.shown.clone());
+        }
+        if let Some(banner) = banners.iter().find(|banner| profile.matches(Key::Error, &banner.joined)) {
+            return (Kind::Error, banner.shown.clone());
+        }
+        match layout.input {
+            _ if profile.matches(Key::BusyTitle, title) => (Kind::Busy, title.into()),
+            Some(input) => (Kind::Idle, layout.body.last().unwrap_or(input).text.into()),
+            None => (Kind::Unknown, layout.body.last().map_or("", |line| line.text).into()),
+        }
+    }
+
+    fn content(&self, body: &[Line], profile: &Profile) -> Vec<String> {
+        let nudge = squeeze(self.nudge);
+        let mut content = Vec::new();
+        let mut in_noise = false;
+        for line in body {
+            // A wrapped tip, prompt or banner goes on in the indented lines beneath it.
+            in_noise &= profile.has_blocks() && !line.after_gap && !layout::starts_block(line, profile);
+            in_noise = in_noise || is_noise(line.text, profile);
+            if !in_noise {
+                let letters = squeeze(&profile.erase(Key::Volatile, line.text));
+                let echo = !nudge.is_empty() && (letters.contains(&nudge) || is_piece_of(&letters, &nudge));
+                if !letters.is_empty() && !echo {
+                    content.push(letters);
+                }
+            }
+        }
+        content
+    }
+}
+
+fn is_noise(text: &str, profile: &Profile) -> bool {
+    let bare = layout::without_marker(text);
+    [Key::Noise, Key::Input, Key::Spinner, Key::Finished].into_iter().any(|key| profile.matches(key, text))
+        || [Key::Limit, Key::Auth].into_iter().any(|key| profile.matches(key, layout::without_lead(bare)))
+        // From a client, an error is a failed turn. From a build, it is the work itself.
+        || profile.client().is_some() && profile.matches(Key::Error, bare)
+}
+
+/// Whether a line is a wrapped part of the nudge. The first part may follow a prompt sign of a few letters.
+fn is_piece_of(letters: &str, nudge: &str) -> bool {
+    let head = nudge.get(..nudge.len().min(16)).unwrap_or(nudge);
+    !letters.bytes().all(|b| b.is_ascii_digit()) && nudge.contains(letters) || letters.contains(head)
+}
+
+/// Spinners, bullets, rules and the places where lines wrap all fall away.
+fn squeeze(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric()).collect()
+}
+
+fn tokens(profile: &Profile, text: &str) -> Option<u64> {
+    let found = profile.captures(Key::Tokens, text)?;
+    let number: f64 = found.get(1)?.as_str().replace(',', "").parse().ok()?;
+    let scale = match found.get(2).map(|unit| unit.as_str()) {
+        Some("k" | "K") => 1e3,
+        Some("m" | "M") => 1e6,
+        _ => 1.0,
+    };
+    Some((number * scale) as u64)
+}
+
+fn hash_all<'a>(parts: impl IntoIterator<Item = &'a str>) -> u64 {
+    let mut hasher = Xxh3::new();
+    for part in parts {
+        hasher.update(part.as_bytes());
+        hasher.update(b"\n");
+    }
+    hasher.digest()
+}

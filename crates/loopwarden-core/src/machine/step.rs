@@ -1,0 +1,219 @@
+//! The one step function.
+
+use super::iteration::Outcome;
+use super::screen::{Kind, Sight};
+use super::supervisor::{Lost, Process, Supervisor};
+use super::text::excerpt;
+use super::time::{Awake, Elapsed, Now, Span, Wall};
+use super::{Effect, Event, Fact, Policy, Role, State, Timing};
+
+/// What every rule may consult during one step, and where it puts its effects.
+pub(super) struct Cx<'a> {
+    pub now: Wall,
+    pub clock: Awake,
+    pub elapsed: Elapsed,
+    pub role: Role,
+    pub policy: &'a Policy,
+    pub timing: Timing,
+    pub effects: Vec<Effect>,
+}
+
+impl Cx<'_> {
+    pub fn record(&mut self, event: Event) {
+        self.effects.push(Effect::Record(event));
+    }
+
+    pub fn act(&mut self, effect: Effect, action: &str, reason: impl Into<String>) {
+        self.effects.push(effect);
+        self.record(Event::Action { action: action.into(), reason: reason.into() });
+    }
+
+    /// A moment that has passed, on the loop's clock. If the machine slept since, as late as it can have been.
+    pub fn clock_at(&self, past: Wall) -> Awake {
+        self.clock - (self.now.since(past) - self.elapsed.slept)
+    }
+}
+
+/// Advances one loop to `now`, given what was observed.
+///
+/// The caller saves the state before it performs the effects, and takes `now` while it has the state to itself.
+/// Any number of processes may take turns. Only a [`Role::Runner`] or [`Role::Watcher`] is ever asked to act on
+/// the agent.
+pub fn step(state: &mut State, role: Role, facts: &[Fact], policy: &Policy, now: Now) -> Vec<Effect> {
+    let first = state.clock.last.is_none();
+    let was_halted = state.is_halted(state.clock.last.map_or(now.wall, |last| last.wall));
+    let was_hung = state.life.hang.is_some();
+    let elapsed = state.clock.advance(now);
+    if role != Role::Bystander || state.supervisor.is_none() && !policy.foreign {
+        state.timing = policy.timing;
+    }
+    let (clock, timing) = (state.clock.reading, state.timing);
+    let cx = &mut Cx { now: now.wall, clock, elapsed, role, policy, timing, effects: Vec::new() };
+
+    if first {
+        state.last_run = Some(clock);
+    }
+    // A halt explains why an agent stands still, but not why its spinner turns for hours.
+    let held = was_halted && state.life.screen.kind != Kind::Busy;
+    if held || state.paused.is_some() || state.run.is_stopped() {
+        state.life.excuse(elapsed.awake, clock);
+    }
+    if elapsed.rebooted {
+        state.life.allow(timing.wake_grace(), cx);
+        if let Some(supervisor) = &mut state.supervisor {
+            supervisor.rebooted();
+        }
+    }
+    if role != Role::Bystander && Supervisor::attend(&mut state.supervisor, cx) {
+        state.run.abandon(state.iteration, cx);
+        state.life.start(cx);
+    }
+
+    for fact in facts {
+        apply(state, fact, cx);
+    }
+
+    state.quiet.settle(cx);
+    state.limits.settle(cx);
+    if was_halted && !state.is_halted(cx.now) {
+        state.life.allow(timing.wake_grace(), cx);
+        state.ladder.released("the halt has cleared", cx);
+    }
+    state.judge(cx);
+    match role {
+        Role::Runner => state.steer_run(cx),
+        Role::Watcher => state.climb_ladder(cx),
+        Role::Bystander => {}
+    }
+    if was_hung != state.life.hang.is_some() {
+        cx.effects.push(Effect::Marker(state.life.hang_reason(cx.clock)));
+    }
+    state.record_conditions(cx);
+    let troubles = state.troubles(cx);
+    state.incidents.update(troubles, state.is_hushed(), cx);
+    std::mem::take(&mut cx.effects)
+}
+
+fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
+    let note = |text: &Option<String>| text.as_deref().map(|text| excerpt(text, 200)).unwrap_or_default();
+    match fact {
+        Fact::Iteration => {
+            state.iteration += 1;
+            state.last_run = Some(cx.clock);
+            // A loop that nobody watches shows that it has started again by asking the gate.
+            state.life.stopped.take_if(|_| state.supervisor.is_none());
+        }
+        Fact::Disk { volumes, paced } => state.disk.read(volumes, *paced, state.iteration, cx),
+        Fact::Explained(findings) => state.disk.explained(findings, cx),
+        Fact::StateDamaged { detail } => {
+            state.disk.distrust();
+            cx.record(Event::Warning { message: detail.clone() });
+        }
+
+        Fact::Pause { reason } => state.paused = Some(note(reason)),
+        Fact::Resume { watched } => {
+            if state.paused.take().is_some() {
+                state.life.allow(cx.timing.wake_grace(), cx);
+            }
+            state.disk.forget_all_but(watched);
+            state.ladder.reset();
+            state.limits.lift();
+        }
+        Fact::Stop { reason } if state.runner().is_some() => state.run.stop = Some(note(reason)),
+        Fact::Stop { reason } => state.life.stop(note(reason), cx),
+        Fact::Tell(text) => state.inbox.put(text, cx),
+        Fact::TakeNotes(most) => cx.effects.push(Effect::Deliver(state.inbox.take(*most))),
+        Fact::Handoff => state.ladder.handoff = true,
+
+        Fact::Sentinels(epochs) => state.quiet.sentinels(epochs, cx),
+        Fact::NapReason(text) => state.quiet.reason = excerpt(text, 200),
+        Fact::Progress(source) => progress(state, *source, cx),
+        Fact::Stamp { source, value } => {
+            if state.life.stamp_changed(*source, *value) {
+                progress(state, *source, cx);
+            }
+        }
+        Fact::Screen(sight) => see(state, sight, cx),
+        Fact::Present => state.life.present(cx),
+        Fact::AtShell => state.life.at_shell(cx),
+        Fact::Gone(why) => state.life.gone(why),
+        Fact::Unreadable(why) => state.life.unreadable(why, cx),
+        Fact::BusyChildren => state.life.children_busy(cx),
+
+        Fact::Supervising(post) => {
+            if let Some(supervisor) = &mut state.supervisor {
+                let succeeds = std::mem::replace(&mut supervisor.post, post.clone()).process != post.process;
+                if succeeds && cx.role == Role::Runner {
+                    state.run.abandon(state.iteration, cx);
+                    state.life.start(cx);
+                }
+            }
+        }
+        Fact::SupervisorChecked { alive } => {
+            if let Some(supervisor) = &mut state.supervisor {
+                supervisor.check(*alive, cx);
+            }
+        }
+
+        Fact::Started { attended } => {
+            state.last_run = Some(cx.clock);
+            state.life.start(cx);
+            state.life.forget_screen();
+            state.limits.forget_banner();
+            state.run.start(*attended, state.iteration, cx);
+        }
+        Fact::Suspended(suspended) => state.run.suspend(*suspended),
+        Fact::Exited => state.run.exited(),
+        Fact::Ended(ending) => {
+            let outcome = state.end_iteration(ending, cx);
+            if outcome != Outcome::Limited {
+                state.limits.lift();
+            }
+            state.life.start(cx);
+        }
+        Fact::Skipped(why) => state.run.skip(why, state.iteration, cx),
+        Fact::Finished(why) => {
+            state.life.stop(excerpt(why, 200), cx);
+            state.supervisor = None;
+        }
+        Fact::RestartFailed(why) => state.ladder.restart_failed(why, cx),
+    }
+}
+
+fn see(state: &mut State, sight: &Sight, cx: &mut Cx) {
+    let before = state.life.screen.kind;
+    if state.life.see(sight, state.run.is_unattended(), cx) {
+        progress(state, super::Source::Output, cx);
+    }
+    state.limits.see(sight, before, cx);
+}
+
+fn progress(state: &mut State, source: super::Source, cx: &mut Cx) {
+    state.life.progress(source, cx);
+    state.ladder.progress();
+    // Output that scrolls beneath a limit banner is no proof that the limit is over.
+    if state.life.screen.kind != Kind::Limit {
+        state.limits.lift();
+    }
+}
+
+impl State {
+    /// The process of the `run` that holds this loop, unless it is known to be gone.
+    pub fn runner(&self) -> Option<Process> {
+        self.supervisor
+            .as_ref()
+            .filter(|known| known.role == Role::Runner && known.lost != Some(Lost::Gone))?
+            .post
+            .process
+    }
+
+    /// Whether a hang is near enough to be worth a look at the child processes.
+    pub fn is_long_silent(&self) -> bool {
+        self.life.silence(self.clock.reading) >= self.timing.hang_after.divided_by(3)
+    }
+
+    /// The awake time that may pass before the next step without making a hang late by much.
+    pub fn pace(&self) -> Span {
+        self.timing.tick.min(self.timing.hang_after.divided_by(8)).max(Span(20))
+    }
+}

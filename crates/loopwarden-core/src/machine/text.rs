@@ -1,0 +1,48 @@
+//! Making somebody else's text safe to show and to store.
+
+/// `text` on one line of at most `limit` characters, without anything that a terminal would obey.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let plain = plain(text);
+    let mut words = plain.split_whitespace();
+    let mut line = words.next().unwrap_or_default().to_owned();
+    for word in words {
+        line.push(' ');
+        line.push_str(word);
+    }
+    if let Some((cut, _)) = line.char_indices().nth(limit) {
+        line.truncate(cut);
+        line.pop();
+        line.push('…');
+    }
+    line
+}
+
+/// `text` without escape sequences, controls or direction overrides. Line feeds and tabs stay.
+pub fn plain(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '\x1b' if chars.next_if_eq(&'[').is_some() => {
+                while chars.next_if(|c| (' '..='?').contains(c)).is_some() {}
+                chars.next_if(|c| ('@'..='~').contains(c));
+            }
+            '\x1b' if chars.next_if_eq(&']').is_some() => while chars.next_if(|c| !c.is_control()).is_some() {},
+            '\x1b' => drop(chars.next_if_eq(&'\\')),
+            '\n' | '\t' => out.push(c),
+            '\u{2028}' | '\u{2029}' => out.push(' '),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {}
+            c if c.is_control() => {}
+            c => out.push(c),
+        }
+    }
+    out
+}
+
+/// `1 task`, `3 tasks`.
+pub fn count(n: impl TryInto<u64>, noun: &str) -> String {
+    match n.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        n => format!("{n} {noun}s"),
+    }
+}

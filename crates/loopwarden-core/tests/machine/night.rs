@@ -1,0 +1,156 @@
+//! One loop and a clock that only the test moves.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use jiff::tz::{TimeZone, TimeZoneDatabase};
+use loopwarden_core::machine::disk::{Space, Volume};
+use loopwarden_core::machine::gate::Gate;
+use loopwarden_core::machine::incident::Page;
+use loopwarden_core::machine::screen::{AUTO, Profiles, Reader, Screen, Sight, Zones};
+use loopwarden_core::machine::time::{Now, Span, Wall};
+use loopwarden_core::machine::units::Bytes;
+use loopwarden_core::machine::{Condition, Effect, Fact, Policy, Role, State, Status, step};
+
+pub const NUDGE: &str = "Please carry on with your task where you left off.";
+
+static PROFILES: LazyLock<Profiles> = LazyLock::new(|| Profiles::new(&BTreeMap::new()));
+
+/// The bundled database, with this zone as the local one.
+pub struct In(pub &'static str);
+
+impl Zones for In {
+    fn local(&self) -> TimeZone {
+        self.get(self.0).unwrap()
+    }
+
+    fn get(&self, name: &str) -> Option<TimeZone> {
+        TimeZoneDatabase::bundled().get(name).ok()
+    }
+}
+
+pub fn span(text: &str) -> Span {
+    text.parse().unwrap()
+}
+
+pub fn at(text: &str) -> Wall {
+    text.parse::<jiff::Timestamp>().unwrap().into()
+}
+
+pub fn read(text: &str, agent: &str, known: Option<&str>, now: Wall, zone: &'static str) -> Sight {
+    let screen = Screen { text: text.into(), ..Screen::default() };
+    Reader { profiles: &PROFILES, agent, known, nudge: NUDGE, zones: &In(zone) }.read(&screen, now)
+}
+
+pub fn volume(path: &str, free: &str, total: &str) -> Volume {
+    let space = Space { free: free.parse::<Bytes>().unwrap(), total: total.parse().unwrap(), inodes: None };
+    Volume { path: path.into(), mount: Some(path.into()), space: Ok(space) }
+}
+
+pub fn disk(free: &str) -> Fact {
+    Fact::Disk { volumes: vec![volume("/", free, "500GB")], paced: false }
+}
+
+pub struct Night {
+    pub state: State,
+    pub policy: Policy,
+    pub role: Role,
+    pub now: Now,
+    /// Every effect so far, with the time since the start.
+    pub effects: Vec<(Span, Effect)>,
+    /// What each tick reports.
+    pub standing: Vec<Fact>,
+}
+
+pub const START: &str = "2026-04-15T10:00:00Z";
+
+impl Night {
+    pub fn new(role: Role) -> Self {
+        let now = Now { wall: at(START), awake: Span::hours(3), boot: 1 };
+        Self {
+            state: State::default(),
+            policy: Policy::default(),
+            role,
+            now,
+            effects: Vec::new(),
+            standing: Vec::new(),
+        }
+    }
+
+    /// A step in any role. The state goes through its stored form, as it does between processes.
+    pub fn tell_as(&mut self, role: Role, facts: &[Fact]) -> Vec<Effect> {
+        let effects = step(&mut self.state, role, facts, &self.policy, self.now);
+        let stored: State = serde_json::from_str(&serde_json::to_string(&self.state).unwrap()).unwrap();
+        assert_eq!(stored, self.state);
+        self.effects.extend(effects.iter().map(|effect| (self.now.wall.since(at(START)), effect.clone())));
+        effects
+    }
+
+    pub fn tell(&mut self, facts: &[Fact]) -> Vec<Effect> {
+        self.tell_as(self.role, &[&self.standing, facts].concat())
+    }
+
+    pub fn sight(&self, text: &str) -> Fact {
+        Fact::Screen(Box::new(read(text, AUTO, self.state.agent(), self.now.wall, "UTC")))
+    }
+
+    pub fn show(&mut self, text: &str) -> Condition {
+        self.tell(&[Fact::Present, self.sight(text)]);
+        self.status().state
+    }
+
+    /// Time passes, and nobody steps.
+    pub fn pass(&mut self, time: &str) {
+        self.now.wall = self.now.wall + span(time);
+        self.now.awake = self.now.awake + span(time);
+    }
+
+    pub fn sleep(&mut self, time: &str) {
+        self.now.wall = self.now.wall + span(time);
+    }
+
+    /// Time passes, with a tick every ten seconds and one at the end.
+    pub fn wait(&mut self, time: &str) -> Condition {
+        let end = self.now.wall + span(time);
+        while self.now.wall < end {
+            self.pass(&format!("{}ms", end.since(self.now.wall).0.min(10_000)));
+            self.tell(&[]);
+        }
+        self.status().state
+    }
+
+    pub fn gate(&mut self, free: &str) -> Gate {
+        self.tell_as(Role::Bystander, &[Fact::Iteration, disk(free)]);
+        self.verdict()
+    }
+
+    pub fn verdict(&self) -> Gate {
+        self.state.gate(&"a".parse().unwrap(), true, self.now.wall)
+    }
+
+    pub fn status(&self) -> Status {
+        self.state.status(&"a".parse().unwrap())
+    }
+
+    pub fn epoch_in(&self, time: &str) -> i64 {
+        (self.now.wall + span(time)).seconds()
+    }
+
+    /// Such as `30m firing hung`.
+    pub fn pages(&self) -> Vec<String> {
+        let page = |(time, effect): &(Span, Effect)| match effect {
+            Effect::Page(Page { event, cause, .. }) => Some(format!("{time} {event} {cause}")),
+            _ => None,
+        };
+        self.effects.iter().filter_map(page).collect()
+    }
+
+    /// Such as `35m nudge`.
+    pub fn actions(&self) -> Vec<String> {
+        let action = |(time, effect): &(Span, Effect)| match effect {
+            Effect::Record(loopwarden_core::machine::Event::Action { action, .. }) => Some(format!("{time} {action}")),
+            _ => None,
+        };
+        self.effects.iter().filter_map(action).collect()
+    }
+}
