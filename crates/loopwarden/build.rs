@@ -1,0 +1,51 @@
+//! Links the release binary as a static PIE on GNU/Linux, where the C library allows it.
+//!
+//! Loading shared libraries takes longer than all that `gate` or a hook does. Cargo has no stable way for a package
+//! to ask for `crt-static`, and a `.cargo/config.toml` would not reach `cargo install`. So the linker is given
+//! scripts that stand in for the shared libraries. Set `LOOPWARDEN_DYNAMIC=1` to link as usual.
+
+#![allow(clippy::print_stdout)]
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const STAND_INS: [(&str, &str); 3] = [
+    ("libc.so", "GROUP(-l:libc.a -l:libgcc_eh.a -l:libgcc.a)"),
+    ("libgcc_s.so", "GROUP(-l:libgcc_eh.a -l:libgcc.a)"),
+    ("libm.so", "INPUT(-l:libm.a)"),
+];
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-env-changed=LOOPWARDEN_DYNAMIC");
+    let var = |name| env::var(name).unwrap_or_default();
+    let wanted = var("PROFILE") == "release"
+        && var("TARGET").ends_with("-linux-gnu")
+        && var("TARGET") == var("HOST")
+        && !var("CARGO_CFG_TARGET_FEATURE").contains("crt-static")
+        && var("LOOPWARDEN_DYNAMIC").is_empty();
+    if !wanted {
+        return;
+    }
+    let dir = PathBuf::from(var("OUT_DIR"));
+    if STAND_INS.iter().any(|(name, script)| fs::write(dir.join(name), script).is_err()) {
+        return;
+    }
+    let args = [format!("-L{}", dir.display()), "-static-pie".into(), "-Wl,-z,pack-relative-relocs".into()];
+    if links_and_runs(&dir, &args) {
+        args.iter().for_each(|arg| println!("cargo::rustc-link-arg-bins={arg}"));
+    }
+}
+
+/// The trial needs relocations and a glibc of 2.36 or later, which applies packed ones and resolves names by itself.
+fn links_and_runs(dir: &Path, args: &[String]) -> bool {
+    let (source, program) = (dir.join("trial.rs"), dir.join("trial"));
+    let trial =
+        "fn main() { std::thread::spawn(|| assert!(std::panic::catch_unwind(|| panic!()).is_err())).join().unwrap() }";
+    let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
+    rustc.arg(&source).arg("-o").arg(&program).args(args.iter().map(|arg| format!("-Clink-arg={arg}")));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    let succeeds = |command: &mut Command| command.output().is_ok_and(|output| output.status.success());
+    fs::write(&source, trial).is_ok() && succeeds(&mut rustc) && succeeds(&mut Command::new(&program))
+}

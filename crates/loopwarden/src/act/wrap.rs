@@ -1,0 +1,36 @@
+//! Running a user's command in the foreground while something is kept alive for it.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::sys::signals::{self, Inbound, SIGCHLD, SIGINT, SIGQUIT};
+use crate::sys::terminal;
+
+/// Runs `argv` with our stdio, calls `renew` every `period`, and returns the exit code as a shell would give it.
+pub fn wrap(argv: &[OsString], period: Duration, mut renew: impl FnMut()) -> Result<u8> {
+    let (program, args) = argv.split_first().context("no command was given after `--`")?;
+    let mut inbound = Inbound::new(&[signals::endings(), vec![SIGCHLD]].concat())?;
+    let mut child =
+        Command::new(program).args(args).spawn().with_context(|| format!("cannot run {}", program.display()))?;
+    let mut due = Instant::now() + period;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8);
+        }
+        for signal in inbound.wait(due.saturating_duration_since(Instant::now())) {
+            // The terminal has sent these to the command as well.
+            let typed = matches!(signal, SIGINT | SIGQUIT) && terminal::has_keyboard();
+            if signal != SIGCHLD && !typed {
+                signals::send(child.id(), signal);
+            }
+        }
+        if Instant::now() >= due {
+            renew();
+            due = Instant::now() + period;
+        }
+    }
+}

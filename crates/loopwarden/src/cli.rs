@@ -1,0 +1,100 @@
+//! The command line. Each file here parses, calls and prints.
+
+mod control;
+mod gate;
+mod log;
+mod quiet;
+mod run;
+mod shortcut;
+mod status;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::context::{Context, Globals};
+use crate::view::console::{self, say};
+
+const YES: u8 = 0;
+const NO: u8 = 1;
+const ERROR: u8 = 2;
+
+fn answer(yes: bool) -> u8 {
+    if yes { YES } else { NO }
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  loopwarden run --prompt-file PROMPT.md -- claude -p
+  while loopwarden gate --wait; do ./agent.sh; done
+  loopwarden quiet 55m --reason 'waiting for CI'
+
+Exit codes: 0 yes, 1 no (halted, needs attention), 2 error.";
+
+/// A supervisor for the AI agent loop you already have
+#[derive(Parser)]
+#[command(name = "loopwarden", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+// Deferred, so that a call builds only its own command's flags.
+#[derive(Subcommand)]
+#[command(defer = true)]
+enum Command {
+    /// Run a command over and over: gate it, watch it, and end all that it starts
+    Run(Box<run::Args>),
+    /// May the loop run? Exits 0 for yes and 1 for no
+    Gate(gate::Args),
+    /// Declare a nap, during which silence is no hang
+    Quiet(quiet::Args),
+    /// Give a sign of life
+    Beat,
+    /// Close the gate and silence all pages until `resume`
+    Pause(control::Reason),
+    /// Undo `pause`, and reset a breaker or a usage limit
+    Resume,
+    /// Say that the loop has ended on purpose; `run` ends after its current iteration
+    Stop(control::Reason),
+    /// Show each loop's state; exits 1 if one needs attention
+    Status(status::Args),
+    /// Show what has happened
+    Log(log::Args),
+}
+
+pub fn main() -> ExitCode {
+    let helper = std::env::args_os().next().unwrap_or_default();
+    let result = if helper == crate::run::keeper::HELPER {
+        crate::run::keeper::helper_main().map(|()| YES).map_err(Into::into)
+    } else if helper == crate::probe::disk::HELPER {
+        crate::probe::disk::helper_main();
+        Ok(YES)
+    } else {
+        dispatch(shortcut::parse(std::env::args_os().skip(1)).unwrap_or_else(Cli::parse))
+    };
+    let code = result.unwrap_or_else(|error| {
+        say!("error: {error:#}");
+        ERROR
+    });
+    console::flush();
+    code.into()
+}
+
+fn dispatch(Cli { command, globals }: Cli) -> Result<u8> {
+    let context = &Context::load(&globals)?;
+    match command {
+        Command::Run(args) => run::main(context, *args),
+        Command::Gate(args) => gate::main(context, &args),
+        Command::Quiet(args) => quiet::main(context, &args),
+        Command::Beat => quiet::beat(context),
+        Command::Pause(reason) => control::pause(context, reason),
+        Command::Resume => control::resume(context),
+        Command::Stop(reason) => control::stop(context, reason),
+        Command::Status(args) => status::main(context, args.name.clone().or(globals.name), &args),
+        Command::Log(args) => log::main(context, globals.name.as_ref(), &args),
+    }
+}

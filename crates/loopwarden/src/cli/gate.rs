@@ -1,0 +1,61 @@
+use std::thread;
+
+use anyhow::Result;
+use loopwarden_core::machine::time::Span;
+use loopwarden_core::machine::{Effect, Event, Fact, Role};
+
+use super::answer;
+use crate::context::Context;
+use crate::drive::Driver;
+use crate::drive::gate::Asking;
+use crate::store::document::Access;
+use crate::view;
+use crate::view::console::{self, say};
+
+#[derive(clap::Args, Debug, Default, PartialEq)]
+pub struct Args {
+    /// Print the verdict as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Block until the loop may run; it is still one iteration
+    #[arg(long, conflicts_with = "peek")]
+    pub wait: bool,
+    /// Give the verdict that a call would give now, and change nothing
+    #[arg(long)]
+    pub peek: bool,
+}
+
+pub fn main(context: &Context, args: &Args) -> Result<u8> {
+    let access = if args.peek { Access::Read } else { Access::Update };
+    let mut driver = Driver::current(context, access);
+    let mut asking = Asking { access, role: Role::Bystander, facts: vec![Fact::Iteration], paced: false };
+    let mut warnings = Vec::new();
+    let gate = loop {
+        let effects = driver.ask(&asking)?;
+        warnings.extend(effects.0.iter().filter_map(|effect| match effect {
+            Effect::Record(Event::Warning { message }) => Some(message.clone()),
+            _ => None,
+        }));
+        if let Some(inquest) = driver.inquest(&effects).filter(|_| !args.peek) {
+            inquest.hold(|findings| drop(driver.step(Role::Bystander, vec![findings])));
+        }
+        driver.recover_unsaved(Role::Bystander)?;
+        let mut gate = driver.gate();
+        if gate.halted_by.is_empty() || !args.wait {
+            gate.warnings.append(&mut warnings);
+            gate.saved &= !args.peek;
+            break gate;
+        }
+        if !asking.paced {
+            say!("{}: waiting at the gate: {}", gate.name, gate.reasons.join("; "));
+        }
+        (asking.facts, asking.paced) = (Vec::new(), true);
+        thread::sleep(driver.state.timing.tick.min(Span::secs(1)).into());
+    };
+    if args.json {
+        console::print_json(&gate);
+    } else {
+        console::print(&view::gate::render(&gate));
+    }
+    Ok(answer(gate.halted_by.is_empty()))
+}

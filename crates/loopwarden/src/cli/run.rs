@@ -1,0 +1,64 @@
+use std::ffi::OsString;
+use std::path::{self, PathBuf};
+
+use anyhow::{Error, Result, bail, ensure};
+
+use crate::config::{Length, LoopTable, Period, Place};
+use crate::context::Context;
+use crate::drive::Driver;
+use crate::run::{PLACEHOLDER, Plan, Prompt, check_program, run};
+use crate::store::document::Access;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Send this file to the command's stdin, read anew for each iteration
+    #[arg(long, value_name = "FILE")]
+    prompt_file: Option<PathBuf>,
+    /// Finish after N iterations [default: never]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    iterations: Option<u64>,
+    /// One iteration, for a timer; if the gate is closed, skip it and exit 0
+    #[arg(long, conflicts_with = "iterations")]
+    once: bool,
+    /// End an iteration after this long without progress [default: 30m]
+    #[arg(long, value_name = "DURATION")]
+    hang_after: Option<Period>,
+    /// Time to wake up after a declared nap [default: 5m, or --hang-after if that is less]
+    #[arg(long, value_name = "DURATION")]
+    wake_grace: Option<Length>,
+    /// Rest between iterations [default: 1s]
+    #[arg(long, value_name = "DURATION")]
+    interval: Option<Length>,
+    /// Whose output it is: auto, claude, codex, gemini, gptme or generic [default: auto]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// The command; an argument that is exactly {prompt} gets the prompt [default: the loop's `command`]
+    #[arg(trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub fn main(context: &Context, args: Args) -> Result<u8> {
+    let Args { prompt_file, iterations, once, hang_after, wake_grace, interval, agent, command } = args;
+    agent.iter().try_for_each(|agent| context.config.check_agent(agent)).map_err(Error::msg)?;
+    let prompt_file = prompt_file.map(path::absolute).transpose()?.map(Place);
+    let flags = LoopTable { prompt_file, hang_after, wake_grace, interval, agent, ..LoopTable::default() };
+    // Nothing is written, not even the name, until all the input has proved good.
+    let keys = context.own_settings(&context.loop_name(Access::Read), flags.clone()).keys;
+    let (argv, dir) = match keys.command {
+        _ if !command.is_empty() => (command, None),
+        Some(line) => (line.argv.into_iter().map(Into::into).collect(), Some(line.dir)),
+        None => bail!("there is no command to run; give it after `--`, as in `loopwarden run -- claude -p`"),
+    };
+    check_program(&argv[0])?;
+    let mut prompt = Prompt::new(keys.prompt_file.as_ref().map(|file| file.0.as_path()))?;
+    let placeholder = argv.iter().any(|arg| arg == PLACEHOLDER);
+    ensure!(
+        !placeholder || !prompt.is_empty(),
+        "the command has {PLACEHOLDER}, but there is no prompt; pass --prompt-file FILE or pipe one in"
+    );
+    prompt.deliver(&argv, &[])?;
+
+    let name = context.loop_name(Access::Update);
+    let settings = context.own_settings(&name, flags);
+    run(Driver::new(context, name, settings), Plan { argv, dir, prompt, iterations, once })
+}

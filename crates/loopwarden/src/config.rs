@@ -1,0 +1,98 @@
+//! Finding, reading and layering the config files.
+
+mod error;
+mod schema;
+mod settings;
+mod value;
+
+use std::env;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+pub use self::error::suggest;
+pub use self::schema::{Config, LoopTable};
+pub use self::settings::Settings;
+use self::value::Layer;
+pub use self::value::{CommandLine, Length, Period, Place};
+
+pub const FILE_NAME: &str = "loopwarden.toml";
+const LARGEST_FILE: u64 = 4 << 20;
+
+/// A variable that is set and not empty.
+pub fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+pub fn home() -> Option<PathBuf> {
+    // Only the variable: a statically linked C library cannot safely ask the user database.
+    variable("HOME")
+}
+
+/// `$XDG_…/loopwarden`, or the same under the home directory.
+pub fn xdg_dir(name: &str, fallback: &str) -> Option<PathBuf> {
+    let base = variable(name).filter(|dir| dir.is_absolute()).or_else(|| Some(home()?.join(fallback)))?;
+    Some(base.join("loopwarden"))
+}
+
+/// The nearest `loopwarden.toml` at or above `dir`.
+pub fn discover(dir: &Path) -> Result<Option<PathBuf>> {
+    let Some((path, link)) = dir
+        .ancestors()
+        .map(|dir| dir.join(FILE_NAME))
+        .find_map(|path| path.symlink_metadata().ok().map(|link| (path, link)))
+    else {
+        return Ok(None);
+    };
+    let user = rustix::process::geteuid().as_raw();
+    let owners = [link.uid(), path.metadata().map_or(user, |file| file.uid())];
+    if let Some(owner) = owners.into_iter().find(|owner| *owner != user && *owner != 0) {
+        let path = path.display();
+        bail!(
+            "{path} belongs to another user (uid {owner}), and a config names commands to run; if you trust it, pass --config {path}"
+        );
+    }
+    Ok(Some(path))
+}
+
+impl Config {
+    /// The project's file, if there is one, over the user's.
+    pub fn load(project_file: Option<&Path>) -> Result<Self> {
+        let mut config = Self::default();
+        if let Some(path) = xdg_dir("XDG_CONFIG_HOME", ".config").map(|dir| dir.join("config.toml")) {
+            match read(&path) {
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+                text => config.add(&path, text)?,
+            }
+        }
+        if let Some(path) = project_file {
+            config.add(path, read(path))?;
+        }
+        Ok(config)
+    }
+
+    fn add(&mut self, path: &Path, text: io::Result<Vec<u8>>) -> Result<()> {
+        let bytes = text.with_context(|| format!("cannot read the config {}", path.display()))?;
+        let source = error::Source::new(path, &bytes)?;
+        let mut upper: Self = toml::from_str(source.text).map_err(|error| source.explain(&error))?;
+        upper.anchor(path.parent().unwrap_or(Path::new("/")));
+        upper.inherit(std::mem::take(self));
+        upper.check().map_err(|(keys, fault)| source.at_key(&keys, &fault))?;
+        *self = upper;
+        Ok(())
+    }
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::options()
+        .read(true)
+        .custom_flags(libc::O_NOCTTY)
+        .open(path)?
+        .take(LARGEST_FILE + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_FILE { Err(io::Error::other("it is larger than 4 MiB")) } else { Ok(bytes) }
+}

@@ -1,0 +1,92 @@
+//! From the layered config to what one loop uses.
+
+use std::path::Path;
+use std::time::Duration;
+
+use loopwarden_core::machine::disk::{DiskPolicy, Thresholds};
+use loopwarden_core::machine::screen::{AUTO, Profiles};
+use loopwarden_core::machine::time::Span;
+use loopwarden_core::machine::units::Bytes;
+use loopwarden_core::machine::{LoopName, Policy};
+
+use super::value::Layer;
+use super::{Config, LoopTable};
+
+/// One loop's thresholds, and the rest of its keys.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub policy: Policy,
+    pub keys: LoopTable,
+}
+
+/// Overwrites each default for which the config has a value.
+macro_rules! set {
+    ($target:expr, $source:expr, $($key:ident)*) => {
+        $(if let Some(value) = $source.$key {
+            $target.$key = value.0.into();
+        })*
+    };
+}
+
+impl Config {
+    /// `flags`, over the loop's own table, over `[defaults]`.
+    pub fn settings(&self, name: &LoopName, flags: &LoopTable) -> Settings {
+        let mut keys = flags.clone();
+        keys.inherit(self.r#loop.get(name).cloned().unwrap_or_default());
+        keys.inherit(self.defaults.clone());
+        keys.on_halt = keys.on_halt.or_else(|| self.disk.on_halt.clone());
+
+        let mut policy = Policy { disk: self.disk_policy(), ..Policy::default() };
+        set!(policy.timing, self, tick);
+        set!(policy.timing, keys, hang_after wake_grace max_quiet prompt_after unknown_after max_limited expect_every);
+        set!(policy.run, keys, interval max_backoff max_frozen);
+        Settings { policy, keys }
+    }
+
+    fn disk_policy(&self) -> DiskPolicy {
+        let (disk, mut policy) = (&self.disk, DiskPolicy::default());
+        set!(policy.bytes, disk, halt_below warn_below resume_above);
+        set!(policy, disk, confirmations confirm_gap flap_threshold flap_window flap_max_age);
+        policy.inodes = Thresholds {
+            halt_below: disk.halt_below_inodes.map(|line| line.0),
+            warn_below: disk.warn_below_inodes.map(|line| line.0),
+            resume_above: disk.resume_above_inodes.map(|line| line.0),
+        };
+        policy
+    }
+
+    pub fn profiles(&self) -> Profiles {
+        Profiles::new(&self.agent.iter().map(|(name, tables)| (name.clone(), tables.0.clone())).collect())
+    }
+
+    /// How long a command from the config may take.
+    pub fn command_timeout(&self) -> Duration {
+        self.command_timeout.map_or(Span::mins(1), |timeout| timeout.0).into()
+    }
+
+    pub fn explain_within(&self) -> Duration {
+        self.disk.explain_within.map_or(Span::secs(2), |budget| budget.0).into()
+    }
+}
+
+impl Settings {
+    pub fn agent(&self) -> &str {
+        self.keys.agent.as_deref().unwrap_or(AUTO)
+    }
+
+    pub fn signal_dir(&self) -> Option<&Path> {
+        self.keys.signal_dir.as_ref().map(|dir| dir.0.as_path())
+    }
+
+    pub fn kill_grace(&self) -> Duration {
+        self.keys.kill_grace.map_or(Span::secs(10), |grace| grace.0).into()
+    }
+
+    pub fn log_size(&self) -> Bytes {
+        self.keys.log_size.map_or(Bytes(1 << 20), |size| size.0)
+    }
+
+    pub fn keep_logs(&self) -> usize {
+        self.keys.keep_logs.map_or(20, |count| count.0 as usize)
+    }
+}

@@ -1,0 +1,213 @@
+//! The kinds of value in a config file.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use loopwarden_core::machine::ladder::Rung;
+use loopwarden_core::machine::screen::ProfileSpec;
+use loopwarden_core::machine::time::Span;
+use loopwarden_core::machine::units::{Bytes, Invalid, Threshold};
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
+
+/// A value that can come from one of several files.
+pub trait Layer: Sized {
+    /// Makes relative paths start at `dir`.
+    fn anchor(&mut self, _dir: &Path) {}
+    /// Fills in what this layer leaves unsaid.
+    fn inherit(&mut self, _lower: Self) {}
+}
+
+impl<T: Layer> Layer for Option<T> {
+    fn anchor(&mut self, dir: &Path) {
+        self.iter_mut().for_each(|value| value.anchor(dir));
+    }
+
+    fn inherit(&mut self, lower: Self) {
+        match (self.as_mut(), lower) {
+            (Some(upper), Some(lower)) => upper.inherit(lower),
+            (None, lower) => *self = lower,
+            (Some(_), None) => {}
+        }
+    }
+}
+
+/// A list replaces the one beneath it.
+impl<T: Layer> Layer for Vec<T> {
+    fn anchor(&mut self, dir: &Path) {
+        self.iter_mut().for_each(|value| value.anchor(dir));
+    }
+}
+
+impl<K: Ord, T: Layer> Layer for BTreeMap<K, T> {
+    fn anchor(&mut self, dir: &Path) {
+        self.values_mut().for_each(|value| value.anchor(dir));
+    }
+
+    fn inherit(&mut self, lower: Self) {
+        for (key, lower) in lower {
+            match self.get_mut(&key) {
+                Some(upper) => upper.inherit(lower),
+                None => drop(self.insert(key, lower)),
+            }
+        }
+    }
+}
+
+/// Defines a value that is written as text, or as a bare number where that makes sense.
+macro_rules! scalar {
+    ($(#[$doc:meta])* $name:ident($inner:ty), $expected:literal, $parse:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name(pub $inner);
+
+        impl FromStr for $name {
+            type Err = Invalid;
+            fn from_str(text: &str) -> Result<Self, Invalid> {
+                $parse(text).map(Self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_any(Scalar($expected))?.parse().map_err(de::Error::custom)
+            }
+        }
+
+        impl Layer for $name {}
+    };
+}
+
+struct Scalar(&'static str);
+
+impl Visitor<'_> for Scalar {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<String, E> {
+        Ok(text.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<String, E> {
+        Ok(number.to_string())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<String, E> {
+        Ok(number.to_string())
+    }
+}
+
+fn positive_span(text: &str) -> Result<Span, Invalid> {
+    Some(text.parse()?)
+        .filter(|span| *span > Span::ZERO)
+        .ok_or(Invalid("this duration must be longer than zero".into()))
+}
+
+fn whole_number(text: &str) -> Result<u32, Invalid> {
+    text.trim().parse().map_err(|_| Invalid(format!("`{}` is not a whole number of 0 or more", text.escape_debug())))
+}
+
+fn positive_number(text: &str) -> Result<u32, Invalid> {
+    whole_number(text)
+        .ok()
+        .filter(|n| *n > 0)
+        .ok_or_else(|| Invalid(format!("`{}` is not a whole number of 1 or more", text.escape_debug())))
+}
+
+scalar!(Length(Span), "a duration in quotes, like \"55m\"", str::parse::<Span>);
+scalar!(
+    /// A duration that is not zero.
+    Period(Span), "a duration in quotes, like \"55m\"", positive_span
+);
+scalar!(Size(Bytes), "a size in quotes, like \"2MiB\"", str::parse::<Bytes>);
+scalar!(SpaceLine(Threshold), "a size in quotes, like \"2GiB\" or \"10%\"", Threshold::parse_bytes);
+scalar!(InodeLine(Threshold), "a count like 1000, or a share like \"5%\"", Threshold::parse_count);
+scalar!(Count(u32), "a whole number", whole_number);
+scalar!(Positive(u32), "a whole number of 1 or more", positive_number);
+
+impl Layer for String {}
+impl Layer for bool {}
+impl Layer for Rung {}
+
+/// A path, absolute once its file has been read.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Place(pub PathBuf);
+
+fn expand(path: &Path) -> PathBuf {
+    path.strip_prefix("~").ok().and_then(|rest| Some(super::home()?.join(rest))).unwrap_or_else(|| path.into())
+}
+
+impl Layer for Place {
+    fn anchor(&mut self, dir: &Path) {
+        self.0 = dir.join(expand(&self.0)).components().collect();
+    }
+}
+
+/// A command and the directory it runs in, which is that of the file that names it.
+#[derive(Clone, Debug, Serialize)]
+pub struct CommandLine {
+    pub argv: Vec<String>,
+    pub dir: PathBuf,
+}
+
+impl<'de> Deserialize<'de> for CommandLine {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let argv = deserializer.deserialize_any(Words)?;
+        if argv.last().is_none_or(|last| last.trim().is_empty() && argv[0] == SHELL) || argv[0].is_empty() {
+            return Err(de::Error::custom("the command is empty"));
+        }
+        Ok(Self { argv, dir: PathBuf::new() })
+    }
+}
+
+const SHELL: &str = "/bin/sh";
+
+struct Words;
+
+impl<'de> Visitor<'de> for Words {
+    type Value = Vec<String>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a command: a string for the shell, or an array of words")
+    }
+
+    fn visit_str<E>(self, script: &str) -> Result<Self::Value, E> {
+        Ok(vec![SHELL.into(), "-c".into(), script.into()])
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Self::Value, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(words))
+    }
+}
+
+impl Layer for CommandLine {
+    fn anchor(&mut self, dir: &Path) {
+        self.dir = dir.into();
+        if self.argv[0].contains('/') {
+            let mut program = Place(self.argv[0].clone().into());
+            program.anchor(dir);
+            self.argv[0] = program.0.to_string_lossy().into();
+        }
+    }
+}
+
+/// One profile's `[agent.NAME]` tables, from the lowest layer up.
+#[derive(Clone, Debug)]
+pub struct AgentTables(pub Vec<ProfileSpec>);
+
+impl<'de> Deserialize<'de> for AgentTables {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        ProfileSpec::deserialize(deserializer).map(|spec| Self(vec![spec]))
+    }
+}
+
+impl Layer for AgentTables {
+    fn inherit(&mut self, lower: Self) {
+        self.0.splice(..0, lower.0);
+    }
+}

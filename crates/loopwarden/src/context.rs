@@ -1,0 +1,105 @@
+//! Where a command finds itself: its project, config, state directory and loop.
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context as _, Result, anyhow};
+use loopwarden_core::machine::LoopName;
+
+use crate::config::{self, Config, LoopTable, Place, Settings, variable};
+use crate::probe::disk;
+use crate::store::Store;
+use crate::store::document::Access;
+use crate::view::console::warn;
+
+/// The flags that every command takes.
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+#[command(next_help_heading = "Common options")]
+pub struct Globals {
+    /// The loop's name [default: $LOOPWARDEN_LOOP, the only [loop.*] table, or the project's name]
+    #[arg(long = "loop", global = true, value_name = "NAME")]
+    pub name: Option<LoopName>,
+    /// The config file [default: $LOOPWARDEN_CONFIG, or loopwarden.toml here or in a parent]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Where state is kept [default: $LOOPWARDEN_STATE_DIR, state_dir, or ~/.local/state/loopwarden]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+}
+
+pub struct Context {
+    pub config: Config,
+    /// The config file, if a flag or a variable named it. Commands that we start are told.
+    pub named_config: Option<PathBuf>,
+    pub project: PathBuf,
+    pub store: Store,
+    /// The loop that a flag or a variable named.
+    pub named_loop: Option<LoopName>,
+}
+
+impl Context {
+    /// Reads the config. It writes nothing.
+    pub fn load(globals: &Globals) -> Result<Self> {
+        let here = env::current_dir().context("cannot find the working directory")?;
+        let named_config = globals.config.clone().or_else(|| variable("LOOPWARDEN_CONFIG")).map(|file| here.join(file));
+        // Looking for files on a hung mount would hang us too, and the verdict would never come.
+        let hung = disk::unreachable(&here).inspect(|why| warn!("not looking for a config here, because of {why}"));
+        let file = match &named_config {
+            Some(file) => Some(in_real_dir(file)),
+            None if hung.is_some() => None,
+            None => config::discover(&here)?,
+        };
+        let config = Config::load(file.as_deref())?;
+        let beside_config = file.as_deref().filter(|file| file.ends_with(config::FILE_NAME)).and_then(Path::parent);
+        let repository = || here.ancestors().filter(|_| hung.is_none()).find(|dir| dir.join(".git").exists());
+        let project = beside_config.or_else(repository).unwrap_or(&here).into();
+
+        let state_dir = (globals.state_dir.clone())
+            .or_else(|| variable("LOOPWARDEN_STATE_DIR"))
+            .or_else(|| config.state_dir.clone().map(|dir| dir.0))
+            .or_else(|| config::xdg_dir("XDG_STATE_HOME", ".local/state"))
+            .ok_or_else(|| anyhow!("there is no home directory to keep state in; set HOME or pass --state-dir"))?;
+        let from_variable =
+            || variable("LOOPWARDEN_LOOP").map(|name| name.to_string_lossy().parse().context("LOOPWARDEN_LOOP"));
+        let named_loop = globals.name.clone().map(Ok).or_else(from_variable).transpose()?;
+        let store = Store::at(path::absolute(&state_dir).context("the state directory's name is empty")?);
+        Ok(Self { config, named_config, project, store, named_loop })
+    }
+
+    /// The loop that this command is about. With [`Access::Update`], a default name is bound to this project.
+    pub fn loop_name(&self, access: Access) -> LoopName {
+        let mut tables = self.config.r#loop.keys();
+        match (&self.named_loop, tables.next(), tables.next()) {
+            (Some(name), ..) | (None, Some(name), None) => name.clone(),
+            (None, ..) => self.store.default_name(&self.project, access),
+        }
+    }
+
+    /// The settings of the loop that this command is about.
+    pub fn own_settings(&self, name: &LoopName, flags: LoopTable) -> Settings {
+        let signal_dir = variable("LOOPWARDEN_SIGNAL_DIR").and_then(|dir| path::absolute(dir).ok()).map(Place);
+        self.config.settings(name, &LoopTable { signal_dir, ..flags })
+    }
+
+    /// The settings of any loop in the state directory, which may belong to another project.
+    pub fn settings(&self, name: &LoopName) -> Settings {
+        let mut settings = self.config.settings(name, &LoopTable::default());
+        settings.policy.foreign = !self.config.r#loop.contains_key(name);
+        settings
+    }
+
+    /// What a command that works for a loop gets in its environment.
+    pub fn variables(&self, name: &LoopName, settings: &Settings) -> Vec<(&'static str, std::ffi::OsString)> {
+        let mut variables =
+            vec![("LOOPWARDEN_LOOP", name.as_str().into()), ("LOOPWARDEN_STATE_DIR", self.store.dir().into())];
+        variables.extend(self.named_config.as_ref().map(|file| ("LOOPWARDEN_CONFIG", file.into())));
+        variables.extend(settings.signal_dir().map(|dir| ("LOOPWARDEN_SIGNAL_DIR", dir.into())));
+        variables
+    }
+}
+
+/// One project has one path, however its config was named. A linked file still belongs where the link is.
+fn in_real_dir(file: &Path) -> PathBuf {
+    let real = file.parent().and_then(|dir| Some(dir.canonicalize().ok()?.join(file.file_name()?)));
+    real.unwrap_or_else(|| file.into())
+}

@@ -1,0 +1,64 @@
+//! What follows a new halt: finding its cause, and the user's `on_halt`.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use loopwarden_core::machine::{Effect, Fact};
+
+use super::{Driver, Effects};
+use crate::act::command::Variables;
+use crate::config::CommandLine;
+use crate::probe::diagnosis;
+use crate::probe::disk::Watchlist;
+use crate::view::console::warn;
+
+/// All that the work needs, so that it can go to another thread.
+pub struct Inquest {
+    path: String,
+    reason: String,
+    likely: Vec<PathBuf>,
+    budget: Duration,
+    on_halt: Option<CommandLine>,
+    variables: Variables,
+    timeout: Duration,
+}
+
+impl Driver<'_> {
+    /// The inquest that these effects call for, if any.
+    pub fn inquest(&self, effects: &Effects) -> Option<Inquest> {
+        effects.0.iter().find_map(|effect| {
+            let Effect::Explain { path, readable, reason } = effect else { return None };
+            let config = &self.context.config;
+            Some(Inquest {
+                path: path.clone(),
+                reason: reason.clone(),
+                likely: [Watchlist::of(self.context).paths(), std::slice::from_ref(&self.context.project)].concat(),
+                budget: if *readable { config.explain_within() } else { Duration::ZERO },
+                on_halt: self.settings.keys.on_halt.clone(),
+                variables: self.variables(),
+                timeout: config.command_timeout(),
+            })
+        })
+    }
+}
+
+impl Inquest {
+    /// The findings are reported before `on_halt` runs, since it may well delete the evidence.
+    pub fn hold(mut self, report: impl FnOnce(Fact)) {
+        let findings = if self.budget.is_zero() {
+            Vec::new()
+        } else {
+            diagnosis::explain(Path::new(&self.path), &self.likely, self.budget)
+        };
+        let input: String = findings.iter().map(|finding| format!("{finding}\n")).collect();
+        if !findings.is_empty() {
+            report(Fact::Explained(findings));
+        }
+        self.variables.extend([("LOOPWARDEN_REASON", self.reason.into()), ("LOOPWARDEN_PATH", self.path.into())]);
+        if let Some(Err(error)) =
+            self.on_halt.map(|command| command.run(&self.variables, input.as_bytes(), self.timeout))
+        {
+            warn!("on_halt failed: {error}");
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! loopwarden supervises the agent loop that you already have. docs/architecture.md maps these modules.
+
+mod act;
+mod cli;
+mod config;
+mod context;
+mod drive;
+mod probe;
+mod run;
+mod store;
+mod sys;
+mod view;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,63 @@
+//! Which volume holds a path, found without touching one that could hang.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::sys::{self, Mount};
+
+/// As many as the kernel follows.
+const MOST_LINKS: usize = 40;
+/// One reading of the table serves a whole `gate`, or a whole tick.
+const FRESH_FOR: Duration = Duration::from_millis(100);
+
+pub struct Mounts(Vec<Mount>);
+
+impl Mounts {
+    pub fn read() -> Arc<Self> {
+        static LAST: Mutex<Option<(Instant, Arc<Mounts>)>> = Mutex::new(None);
+        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|(read, _)| read.elapsed() > FRESH_FOR);
+        last.get_or_insert_with(|| (Instant::now(), Arc::new(Self(sys::mounts())))).1.clone()
+    }
+
+    /// The mount of a path that holds no links.
+    pub fn of_real(&self, path: &Path) -> Option<&Mount> {
+        self.0.iter().filter(|mount| path.starts_with(&mount.point)).max_by_key(|mount| mount.point.as_os_str().len())
+    }
+
+    /// The mount of an absolute path. Links are followed only as far as the first mount that is not local.
+    pub fn of(&self, path: &Path) -> Option<&Mount> {
+        let mut real = PathBuf::from("/");
+        let mut rest = path.to_path_buf();
+        'resolve: for _ in 0..MOST_LINKS {
+            let mut parts = rest.components();
+            while let Some(part) = parts.next() {
+                match part {
+                    Component::ParentDir => drop(real.pop()),
+                    part => real.push(part),
+                }
+                if self.of_real(&real).is_some_and(|mount| !mount.local) {
+                    return self
+                        .of_real(&real.join(parts.as_path()))
+                        .filter(|mount| !mount.local)
+                        .or(self.of_real(&real));
+                }
+                if matches!(part, Component::Normal(_))
+                    && let Ok(target) = fs::read_link(&real)
+                {
+                    real.pop();
+                    rest = target.join(parts.as_path());
+                    continue 'resolve;
+                }
+            }
+            break;
+        }
+        self.of_real(&real)
+    }
+
+    pub fn is_mount_point(&self, path: &Path) -> bool {
+        self.0.iter().any(|mount| mount.point == path)
+    }
+}

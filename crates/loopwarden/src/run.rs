@@ -1,0 +1,186 @@
+//! `run`: the loop around a command.
+
+mod control;
+mod iteration;
+pub mod keeper;
+mod launch;
+mod prompt;
+mod relay;
+mod senses;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use loopwarden_core::machine::iteration::Outcome;
+use loopwarden_core::machine::screen::Profiles;
+use loopwarden_core::machine::text::count;
+use loopwarden_core::machine::{Fact, Role};
+
+pub use self::launch::check_program;
+pub use self::prompt::{PLACEHOLDER, Prompt};
+use crate::drive::gate::Asking;
+use crate::drive::{Driver, Effects};
+use crate::store::document::Access;
+use crate::sys;
+use crate::sys::signals::{self, Inbound, SIGCONT, SIGTSTP, SIGWINCH};
+use crate::view::console::{self, say, warn};
+
+/// A `resume` or a `stop` takes effect within this time.
+const LONGEST_DOZE: Duration = Duration::from_secs(1);
+
+pub struct Plan {
+    pub argv: Vec<OsString>,
+    /// Where the command runs, if not here.
+    pub dir: Option<PathBuf>,
+    pub prompt: Prompt,
+    pub iterations: Option<u64>,
+    pub once: bool,
+}
+
+struct Session<'a> {
+    driver: Driver<'a>,
+    plan: Plan,
+    profiles: Profiles,
+    inbound: Inbound,
+    /// The first signal that told us to stop.
+    signal: Option<i32>,
+    /// What background threads have found, for the next step.
+    findings: (Sender<Fact>, Receiver<Fact>),
+    /// The iterations that this process has run, and how the last ended.
+    done: u64,
+    last: Option<Outcome>,
+}
+
+/// Runs the loop to its end, and returns the exit code.
+pub fn run(driver: Driver, plan: Plan) -> Result<u8> {
+    let (store, name) = (&driver.context.store, &driver.name);
+    let _hold = match store.hold_loop(name) {
+        Ok(None) => {
+            bail!("another `loopwarden run` holds the loop `{name}`; give this one a name of its own with --loop NAME")
+        }
+        Ok(hold) => hold,
+        Err(error) => {
+            warn!("cannot lock the loop in {}: {error}", store.dir().display());
+            None
+        }
+    };
+    console::never_block();
+    let inbound = Inbound::new(&[signals::endings(), vec![SIGTSTP, SIGCONT, SIGWINCH]].concat())?;
+    let profiles = driver.context.config.profiles();
+    let mut session =
+        Session { driver, plan, profiles, inbound, signal: None, findings: mpsc::channel(), done: 0, last: None };
+
+    let _ = session.driver.settings.signal_dir().map(std::fs::create_dir_all);
+    session.step(vec![Fact::Supervising(session.driver.post(Some(sys::this_process())))])?;
+    let result = session.repeat();
+    let why = result.as_ref().map_or_else(|error| format!("`run` gave up: {error:#}"), String::clone);
+    session.step(vec![Fact::Finished(why)])?;
+    result?;
+    Ok(session.signal.map_or(u8::from(session.last.is_some_and(Outcome::is_failure)), |signal| 128 + signal as u8))
+}
+
+impl Session<'_> {
+    /// Returns why the loop has ended.
+    fn repeat(&mut self) -> Result<String> {
+        loop {
+            if self.pass_gate()? {
+                self.iterate()?;
+                self.done += 1;
+                self.last = self.driver.state.run.last;
+            }
+            if let Some(why) = self.reason_to_end() {
+                return Ok(why);
+            }
+            let policy = &self.driver.settings.policy.run;
+            let rest = self.driver.state.run.rest(policy);
+            if rest > policy.interval {
+                say!("{}: backing off for {rest}", self.driver.name);
+            }
+            let until = Instant::now() + rest.into();
+            while self.reason_to_end().is_none() && Instant::now() < until {
+                self.doze(until.saturating_duration_since(Instant::now()));
+                self.step(Vec::new())?;
+            }
+            if let Some(why) = self.reason_to_end() {
+                return Ok(why);
+            }
+        }
+    }
+
+    fn told_to_end(&self) -> Option<String> {
+        let stop = self
+            .driver
+            .state
+            .run
+            .stop
+            .as_deref()
+            .map(|why| if why.is_empty() { "stopped on purpose".into() } else { why.into() });
+        self.signal.map(|signal| format!("`run` was stopped by signal {signal}")).or(stop)
+    }
+
+    fn reason_to_end(&self) -> Option<String> {
+        let reached = self.plan.once || self.plan.iterations.is_some_and(|wanted| self.done >= wanted);
+        self.told_to_end()
+            .or_else(|| reached.then(|| format!("`run` finished after {}", count(self.done, "iteration"))))
+    }
+
+    /// Waits for the gate to open, and says whether it has.
+    fn pass_gate(&mut self) -> Result<bool> {
+        let mut facts = vec![Fact::Iteration];
+        let mut told = Vec::new();
+        loop {
+            facts.extend(self.findings.1.try_iter());
+            let asking =
+                Asking { access: Access::Update, role: Role::Runner, facts: std::mem::take(&mut facts), paced: true };
+            let effects = self.driver.ask(&asking)?;
+            self.look_into_halt(&effects);
+            if self.plan.once {
+                self.driver.recover_unsaved(Role::Runner)?;
+            }
+            let gate = self.driver.gate();
+            if self.told_to_end().is_some() || gate.halted_by.is_empty() {
+                return Ok(self.told_to_end().is_none());
+            }
+            if self.plan.once {
+                return self.step(vec![Fact::Skipped(gate.reasons.join("; "))]).map(|_| false);
+            }
+            if told != gate.halted_by {
+                say!("{}: waiting at the gate: {}", gate.name, gate.reasons.join("; "));
+                told = gate.halted_by;
+            }
+            self.doze(LONGEST_DOZE);
+        }
+    }
+
+    /// Sleeps while no command runs.
+    fn doze(&mut self, wanted: Duration) {
+        for signal in self.inbound.wait(wanted.min(LONGEST_DOZE).min(self.driver.state.timing.tick.into())) {
+            match signal {
+                SIGTSTP => signals::suspend_self(),
+                SIGCONT | SIGWINCH => {}
+                signal => drop(self.signal.get_or_insert(signal)),
+            }
+        }
+    }
+
+    fn step(&mut self, mut facts: Vec<Fact>) -> Result<Effects> {
+        facts.extend(self.findings.1.try_iter());
+        self.driver.step(Role::Runner, facts)
+    }
+
+    fn look_into_halt(&mut self, effects: &Effects) {
+        let Some(inquest) = self.driver.inquest(effects) else { return };
+        let findings = self.findings.0.clone();
+        let hold = move || inquest.hold(|fact| drop(findings.send(fact)));
+        // `--once` is about to exit, and would take the thread with it.
+        if self.plan.once && !self.driver.state.run.is_running() {
+            hold();
+        } else if let Err(error) = thread::Builder::new().spawn(hold) {
+            warn!("cannot look into the halt: {error}");
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! One JSON value in a file that survives `kill -9` and a full disk.
+//!
+//! The file is allocated in advance and only ever overwritten, which needs no new block and no new inode. It starts
+//! with two headers, each of which points to one version of the value. A save writes the new version where it
+//! overlaps nothing current, and only then overwrites the older header.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Store, lock, make_dir, private};
+
+const MAGIC: &str = "loopwarden-state";
+const VERSION: u64 = 1;
+/// A sector each, so that losing power tears one at most.
+const HEADER: u64 = 512;
+const DATA: u64 = 2 * HEADER;
+const SMALLEST_FILE: u64 = 16 << 10;
+const LARGEST_VALUE: u64 = 16 << 20;
+
+/// The one failure that is not worked around.
+#[derive(Debug, thiserror::Error)]
+#[error("{} was written by a newer loopwarden (format {found}; this one reads {VERSION}); upgrade, or use another --state-dir", path.display())]
+pub struct Newer {
+    path: PathBuf,
+    found: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Header {
+    serial: u64,
+    offset: u64,
+    length: u64,
+    sum: u64,
+}
+
+impl Header {
+    fn describing(value: &[u8], serial: u64, offset: u64) -> Self {
+        Self { serial, offset, length: value.len() as u64, sum: xxh3_64_with_seed(value, serial) }
+    }
+
+    fn encode(self) -> String {
+        let Self { serial, offset, length, sum } = self;
+        format!("{:<511}\n", format!("{MAGIC} {VERSION} {serial} {offset} {length} {sum}"))
+    }
+
+    /// `Err` holds the version, if it is a newer one.
+    fn decode(sector: &[u8]) -> Result<Option<Self>, u64> {
+        let line = String::from_utf8_lossy(sector);
+        let Some(rest) = line.strip_prefix(MAGIC) else { return Ok(None) };
+        let numbers: Vec<u64> = rest.split_ascii_whitespace().map_while(|word| word.parse().ok()).collect();
+        match numbers[..] {
+            [version, ..] if version > VERSION => Err(version),
+            [VERSION, serial, offset, length, sum] if length <= LARGEST_VALUE && offset <= 4 * LARGEST_VALUE => {
+                Ok(Some(Self { serial, offset, length, sum }))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Update,
+}
+
+/// An open document. It is locked until it is dropped or released.
+pub struct Document<'a> {
+    store: &'a Store,
+    path: &'a Path,
+    /// Or why it cannot be saved.
+    file: io::Result<File>,
+    current: Header,
+    stored: Vec<u8>,
+    /// What was wrong with the file. The value is then the newest that could be read, or the default.
+    pub damage: Option<String>,
+}
+
+impl Store {
+    /// Opens a document and reads its value. Whatever is wrong with the file, there is one.
+    pub fn open<'a, T: DeserializeOwned + Default>(
+        &'a self,
+        path: &'a Path,
+        access: Access,
+    ) -> Result<(Document<'a>, T), Newer> {
+        let writable = match access {
+            Access::Update => self.open_or_create(path).and_then(|file| lock(&file).map(|()| file)),
+            Access::Read => Err(ErrorKind::Unsupported.into()),
+        };
+        let mut document = Document {
+            store: self,
+            path,
+            file: writable,
+            current: Header::default(),
+            stored: Vec::new(),
+            damage: None,
+        };
+        let loaded = match &document.file {
+            Ok(file) => load(file),
+            Err(_) => match private().read(true).open(path) {
+                Ok(file) => {
+                    // Without the lock a reading may be torn, but the checksum will say so.
+                    let _ = (access == Access::Read).then(|| lock(&file));
+                    load(&file)
+                }
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                    return Ok((document, T::default()));
+                }
+                Err(error) => {
+                    document.damage = Some(format!("cannot read {}: {error}", path.display()));
+                    return Ok((document, T::default()));
+                }
+            },
+        };
+        let Loaded { current, stored, value, whole } = loaded.map_err(|found| Newer { path: path.into(), found })?;
+        (document.current, document.stored) = (current, stored);
+        if !whole {
+            document.damage = Some(format!("{} is damaged{}", path.display(), document.set_aside()));
+        }
+        Ok((document, value))
+    }
+
+    fn open_or_create(&self, path: &Path) -> io::Result<File> {
+        let open = || private().read(true).write(true).open(path);
+        match open() {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                self.with_room(|| create(path))?;
+                self.prepare_journal();
+                self.refill();
+                open()
+            }
+            result => result,
+        }
+    }
+}
+
+/// The file appears whole or not at all, so an empty or short one is always damage.
+fn create(path: &Path) -> io::Result<()> {
+    let dir = path.parent().unwrap_or(Path::new("."));
+    make_dir(dir)?;
+    let dir = File::open(dir)?;
+    lock(&dir)?;
+    if fs::symlink_metadata(path).is_ok() {
+        return Ok(());
+    }
+    let mut content = Header::describing(&[], 0, DATA).encode().repeat(2).into_bytes();
+    content.resize(SMALLEST_FILE as usize, b' ');
+    let draft = path.with_extension("new");
+    let written =
+        private().write(true).create(true).truncate(true).open(&draft).and_then(|mut file| file.write_all(&content));
+    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+struct Loaded<T> {
+    current: Header,
+    stored: Vec<u8>,
+    value: T,
+    whole: bool,
+}
+
+fn load<T: DeserializeOwned + Default>(file: &File) -> Result<Loaded<T>, u64> {
+    let mut sectors = [0; DATA as usize];
+    let _ = file.read_at(&mut sectors, 0);
+    let (first, second) = sectors.split_at(HEADER as usize);
+    let mut headers: Vec<Header> = [Header::decode(first)?, Header::decode(second)?].into_iter().flatten().collect();
+    headers.sort_by_key(|header| u64::MAX - header.serial);
+    for (age, &current) in headers.iter().enumerate() {
+        let mut stored = vec![0; current.length as usize];
+        if file.read_exact_at(&mut stored, current.offset).is_ok()
+            && xxh3_64_with_seed(&stored, current.serial) == current.sum
+            && let Ok(value) = if stored.is_empty() { Ok(T::default()) } else { serde_json::from_slice(&stored) }
+        {
+            return Ok(Loaded { current, stored, value, whole: age == 0 && headers.len() == 2 });
+        }
+    }
+    Ok(Loaded { current: Header::default(), stored: Vec::new(), value: T::default(), whole: false })
+}
+
+impl Document<'_> {
+    /// Keeps a copy for whoever wants to know what happened. The file itself stays, since others wait on its lock.
+    fn set_aside(&self) -> String {
+        let copy = self.path.with_extension("damaged");
+        let small = self.file.as_ref().is_ok_and(|file| file.metadata().is_ok_and(|file| file.len() <= LARGEST_VALUE));
+        match small && self.store.with_room(|| fs::copy(self.path, &copy)).is_ok() {
+            true => format!("; it has been set aside as {}", copy.display()),
+            false => String::new(),
+        }
+    }
+
+    pub fn save(&mut self, value: &impl Serialize) -> io::Result<()> {
+        let file = self.file.as_ref().map_err(|error| io::Error::new(error.kind(), error.to_string()))?;
+        let bytes = serde_json::to_vec(value)?;
+        if bytes == self.stored && self.damage.is_none() {
+            return Ok(());
+        }
+        let length = bytes.len() as u64;
+        if length > LARGEST_VALUE {
+            return Err(ErrorKind::FileTooLarge.into());
+        }
+        let Header { serial, offset, length: in_use, .. } = self.current;
+        let offset = if DATA + length <= offset { DATA } else { (offset + in_use).max(DATA).next_multiple_of(HEADER) };
+        let next = Header::describing(&bytes, serial.wrapping_add(1), offset);
+        self.store.with_room(|| {
+            file.write_all_at(&bytes, offset)?;
+            match self.damage {
+                Some(_) => file.write_all_at(next.encode().repeat(2).as_bytes(), 0),
+                None => file.write_all_at(next.encode().as_bytes(), next.serial % 2 * HEADER),
+            }
+        })?;
+        // Two versions and the gap between them take three lengths. The fourth is room to grow on a full disk.
+        let wanted = (DATA + 4 * length).max(SMALLEST_FILE).next_multiple_of(4096);
+        if let Some(size) = file.metadata().ok().map(|file| file.len()).filter(|size| *size < wanted) {
+            let _ = file.write_all_at(&vec![b' '; (wanted - size) as usize], size);
+        }
+        (self.current, self.stored, self.damage) = (next, bytes, None);
+        Ok(())
+    }
+
+    /// Lets others in. The file is returned for a sync, which is too slow to do under the lock.
+    pub fn release(self) -> Option<File> {
+        self.file.ok().inspect(|file| drop(file.unlock()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn update(store: &Store, path: &Path, text: &str) -> (String, Option<String>) {
+        let (mut document, before) = store.open::<String>(path, Access::Update).unwrap();
+        let damage = document.damage.clone();
+        document.save(&text).unwrap();
+        (before, damage)
+    }
+
+    #[test]
+    fn values_of_any_size_follow_each_other_intact() {
+        let dir = tempfile::tempdir().unwrap();
+        let (store, path) = (Store::at(dir.path().into()), dir.path().join("a.state"));
+        let mut last = String::new();
+        for (n, size) in [10, 600, 20, 40_000, 39_000, 5, 90_000, 1, 511, 512, 513].into_iter().enumerate() {
+            let text = n.to_string().repeat(size);
+            assert_eq!(update(&store, &path, &text), (last, None));
+            last = text;
+        }
+    }
+
+    #[test]
+    fn a_save_that_dies_before_its_header_leaves_the_last_value() {
+        let dir = tempfile::tempdir().unwrap();
+        let (store, path) = (Store::at(dir.path().into()), dir.path().join("a.state"));
+        for size in [10, 3000, 20, 9000, 8000, 30] {
+            let kept = "k".repeat(size);
+            update(&store, &path, &kept);
+            let headers = fs::read(&path).unwrap()[..DATA as usize].to_vec();
+            update(&store, &path, &"x".repeat(size * 2));
+            File::options().write(true).open(&path).unwrap().write_all(&headers).unwrap();
+            assert_eq!(update(&store, &path, "next"), (kept, None));
+        }
+    }
+
+    #[test]
+    fn a_flipped_byte_in_the_newest_value_is_damage_even_though_an_older_one_reads() {
+        let dir = tempfile::tempdir().unwrap();
+        let (store, path) = (Store::at(dir.path().into()), dir.path().join("a.state"));
+        update(&store, &path, "older");
+        update(&store, &path, "newer");
+        fs::write(&path, fs::read_to_string(&path).unwrap().replace("newer", "nexer")).unwrap();
+
+        let (value, damage) = update(&store, &path, "mended");
+        assert_eq!(value, "older");
+        assert!(damage.unwrap().contains("a.damaged"));
+        assert_eq!(update(&store, &path, "again"), ("mended".into(), None));
+    }
+}

@@ -1,0 +1,111 @@
+//! What happened, one JSON object a line, in numbered segments of which the oldest are dropped.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use loopwarden_core::machine::LoopName;
+use loopwarden_core::machine::time::Wall;
+use serde::Serialize;
+
+use super::{Store, file_names, lock, make_dir, open_in_new_dir, private};
+use crate::sys;
+
+const VERSION: u32 = 1;
+const SEGMENT_SIZE: u64 = 4 << 20;
+const SEGMENTS: u64 = 8;
+/// Allocated ahead, so that a night on a full disk is still recorded.
+const TAIL: u64 = 64 << 10;
+
+#[derive(Serialize)]
+struct Line<'a, T> {
+    v: u32,
+    at: Wall,
+    #[serde(rename = "loop")]
+    name: &'a LoopName,
+    #[serde(flatten)]
+    event: &'a T,
+}
+
+/// One event as a line of the journal.
+pub fn line(name: &LoopName, at: Wall, event: &impl Serialize) -> String {
+    serde_json::to_string(&Line { v: VERSION, at: at.whole(), name, event }).map_or(String::new(), |line| line + "\n")
+}
+
+impl Store {
+    fn segment(&self, number: u64) -> PathBuf {
+        self.dir.join(format!("journal/events-{number:06}.jsonl"))
+    }
+
+    fn segments(&self) -> Vec<u64> {
+        let number = |name: String| name.strip_prefix("events-")?.strip_suffix(".jsonl")?.parse().ok();
+        let mut numbers: Vec<u64> = file_names(&self.dir.join("journal")).filter_map(number).collect();
+        numbers.sort_unstable();
+        numbers
+    }
+
+    pub(super) fn prepare_journal(&self) {
+        let _ = self.append_to_journal("");
+    }
+
+    pub fn append_to_journal(&self, lines: &str) -> io::Result<()> {
+        let dir = self.dir.join("journal");
+        let dir = File::open(&dir).or_else(|_| self.with_room(|| make_dir(&dir)).and_then(|()| File::open(&dir)))?;
+        lock(&dir)?;
+        let segments = self.segments();
+        let newest = segments.last().copied().unwrap_or(1);
+        let mut options = private();
+        options.read(true).append(true).create(true);
+        let mut file = self.create(&self.segment(newest), &options)?;
+        // With no inode for a new segment, the old one grows a little longer.
+        if file.metadata()?.len() >= SEGMENT_SIZE
+            && let Ok(next) = open_in_new_dir(&self.segment(newest + 1), &options)
+        {
+            file = next;
+            for old in segments.into_iter().filter(|number| number + SEGMENTS <= newest + 1) {
+                let _ = fs::remove_file(self.segment(old));
+            }
+        }
+        let size = file.metadata()?.len();
+        // A writer that was killed, or ran out of room, may have left half a line.
+        let mut last = *b"\n";
+        let _ = size.checked_sub(1).map(|end| file.read_at(&mut last, end));
+        let text = if last == *b"\n" { lines.to_owned() } else { format!("\n{lines}") };
+        self.with_room(|| file.write_all(text.as_bytes()).inspect_err(|_| drop(file.set_len(size))))?;
+        sys::reserve_tail(&file, size + text.len() as u64, TAIL);
+        Ok(())
+    }
+
+    /// Every line, oldest first. A torn one is passed on as it is.
+    pub fn journal(&self) -> impl Iterator<Item = Vec<u8>> {
+        let files =
+            self.segments().into_iter().filter_map(|number| private().read(true).open(self.segment(number)).ok());
+        files.flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_journal_drops_its_oldest_segments_and_keeps_the_order() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::at(dir.path().into());
+        for n in 0..45 {
+            store.append_to_journal(&format!("{n:02}{}\n", " ".repeat(1 << 20))).unwrap();
+        }
+        let numbers: Vec<String> = store.journal().map(|line| String::from_utf8_lossy(&line[..2]).into()).collect();
+        assert_eq!(numbers, (16..45).map(|n| n.to_string()).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn half_a_line_does_not_swallow_the_next() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::at(dir.path().into());
+        store.append_to_journal("{\"torn").unwrap();
+        store.append_to_journal("{}\n").unwrap();
+        assert_eq!(store.journal().last().unwrap(), b"{}");
+    }
+}

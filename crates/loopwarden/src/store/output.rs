@@ -1,0 +1,79 @@
+//! What each iteration printed: its start and its end, within a size.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::Write;
+
+use loopwarden_core::machine::LoopName;
+use loopwarden_core::machine::units::Bytes;
+
+use super::{Store, file_names, open_in_new_dir, private};
+
+/// The tail waits in memory, so it stays small however large the log may be.
+const LONGEST_TAIL: u64 = 1 << 20;
+/// Room for the line that says what was left out.
+const NOTE: u64 = 64;
+
+/// A log that cannot be written is dropped in silence: it never takes from the reserve or stops the output.
+pub struct OutputLog {
+    file: Option<File>,
+    head_room: usize,
+    tail: VecDeque<u8>,
+    tail_room: usize,
+    left_out: u64,
+}
+
+impl Store {
+    /// Starts an iteration's log, and deletes the oldest beyond `keep`.
+    pub fn output_log(&self, name: &LoopName, iteration: u64, Bytes(size): Bytes, keep: usize) -> OutputLog {
+        let dir = self.dir.join(format!("logs/{name}"));
+        let path = |number: u64| dir.join(format!("iteration-{number:06}.log"));
+        let number = |file: String| file.strip_prefix("iteration-")?.strip_suffix(".log")?.parse::<u64>().ok();
+        let mut old: Vec<u64> = file_names(&dir).filter_map(number).collect();
+        // Numbers above ours are from before the state was lost, and so are the oldest.
+        old.sort_unstable_by_key(|number| (*number < iteration, *number));
+        for number in &old[..(old.len() + 1).saturating_sub(keep).min(old.len())] {
+            let _ = fs::remove_file(path(*number));
+        }
+        let wanted = size > NOTE && keep > 0;
+        let file = wanted
+            .then(|| open_in_new_dir(&path(iteration), private().write(true).create(true).truncate(true)).ok())
+            .flatten();
+        let room = size.saturating_sub(NOTE);
+        let tail_room = (room / 2).min(LONGEST_TAIL);
+        OutputLog {
+            file,
+            head_room: (room - tail_room) as usize,
+            tail: VecDeque::new(),
+            tail_room: tail_room as usize,
+            left_out: 0,
+        }
+    }
+}
+
+impl OutputLog {
+    pub fn write(&mut self, bytes: &[u8]) {
+        let Some(file) = &mut self.file else { return };
+        let (head, rest) = bytes.split_at(bytes.len().min(self.head_room));
+        self.head_room -= head.len();
+        if file.write_all(head).is_err() {
+            self.left_out += head.len() as u64;
+            self.head_room = 0;
+        }
+        let kept = &rest[rest.len().saturating_sub(self.tail_room)..];
+        let pushed_out = (self.tail.len() + kept.len()).saturating_sub(self.tail_room);
+        self.left_out += (rest.len() - kept.len() + pushed_out) as u64;
+        self.tail.drain(..pushed_out);
+        self.tail.extend(kept);
+    }
+}
+
+impl Drop for OutputLog {
+    fn drop(&mut self) {
+        let Some(file) = &mut self.file else { return };
+        if self.left_out > 0 {
+            let _ = write!(file, "\n[loopwarden left out {} bytes]\n", self.left_out);
+        }
+        let _ = file.write_all(self.tail.make_contiguous());
+    }
+}

@@ -1,0 +1,108 @@
+//! The files that other programs may write or watch: quiet sentinels, beats and the hang marker.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use loopwarden_core::machine::quiet::{parse_sentinel, sentinel_name};
+use loopwarden_core::machine::time::Wall;
+use loopwarden_core::machine::{Fact, LoopName};
+
+use super::{Store, file_names, private};
+
+/// The sentinels of one directory, by loop. A directory that cannot be read has none.
+#[derive(Default)]
+pub struct Listing(BTreeMap<String, Vec<(i64, PathBuf)>>);
+
+impl Listing {
+    pub fn of(dir: &Path) -> Self {
+        let mut listing = Self::default();
+        for file_name in file_names(dir) {
+            if let Some((name, epoch)) = parse_sentinel(&file_name) {
+                listing.0.entry(name.into()).or_default().push((epoch, dir.join(&file_name)));
+            }
+        }
+        listing
+    }
+
+    pub fn loops(&self) -> impl Iterator<Item = LoopName> {
+        self.0.keys().filter_map(|name| name.parse().ok())
+    }
+
+    /// One loop's sentinels: those listed here and those in its `signal_dir`.
+    pub fn sentinels(&self, name: &LoopName, signal_dir: Option<&Path>) -> Sentinels {
+        let mut own = self.0.get(name.as_str()).cloned().unwrap_or_default();
+        own.extend(signal_dir.and_then(|dir| Self::of(dir).0.remove(name.as_str())).unwrap_or_default());
+        own.sort();
+        Sentinels(own)
+    }
+}
+
+/// In the order of their epochs.
+pub struct Sentinels(Vec<(i64, PathBuf)>);
+
+impl Sentinels {
+    pub fn facts(&self) -> Vec<Fact> {
+        let epochs = Fact::Sentinels(self.0.iter().map(|(epoch, _)| *epoch).collect());
+        let reason = self.0.last().and_then(|(_, path)| note(path)).map(Fact::NapReason);
+        [epochs].into_iter().chain(reason).collect()
+    }
+
+    /// Deletes those up to `epoch`, and says how many that was.
+    pub fn remove_through(&self, epoch: i64) -> io::Result<usize> {
+        let gone = |path: &PathBuf| match fs::remove_file(path) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+            }
+            result => Ok(usize::from(result.is_ok())),
+        };
+        let results: Vec<_> = self.0.iter().filter(|(own, _)| *own <= epoch).map(|(_, path)| gone(path)).collect();
+        results.into_iter().sum()
+    }
+}
+
+/// A sandboxed agent writes these files, and must not get us to read or write another through a link.
+fn no_links() -> fs::OpenOptions {
+    let mut options = private();
+    options.custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW);
+    options
+}
+
+fn note(path: &Path) -> Option<String> {
+    let mut bytes = Vec::new();
+    no_links().read(true).open(path).ok()?.take(1024).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned()).filter(|note| !note.trim().is_empty())
+}
+
+pub fn beat_file(signal_dir: &Path, name: &LoopName) -> PathBuf {
+    signal_dir.join(format!("{name}-beat"))
+}
+
+impl Store {
+    /// Only the name counts, so a note that does not fit on the disk is no failure.
+    fn signal(&self, path: &Path, note: &str) -> io::Result<File> {
+        let mut file = self.create(path, no_links().write(true).create(true).truncate(true))?;
+        let _ = (!note.is_empty()).then(|| writeln!(file, "{note}"));
+        Ok(file)
+    }
+
+    pub fn write_sentinel(&self, dir: &Path, name: &LoopName, until: Wall, note: &str) -> io::Result<PathBuf> {
+        let path = dir.join(sentinel_name(name, until));
+        self.signal(&path, note).map(|_| path)
+    }
+
+    pub fn write_beat(&self, signal_dir: &Path, name: &LoopName) -> io::Result<()> {
+        self.signal(&beat_file(signal_dir, name), "")?.set_modified(SystemTime::now())
+    }
+
+    pub fn set_hang_marker(&self, name: &LoopName, reason: Option<&str>) {
+        let path = self.dir.join(format!("{name}-hang-suspected"));
+        let _ = match reason {
+            Some(reason) => self.signal(&path, reason).map(drop),
+            None => fs::remove_file(path),
+        };
+    }
+}

@@ -1,0 +1,111 @@
+//! Everything that differs between Linux and macOS, and all unsafe code.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+mod procfs;
+pub mod signals;
+pub mod spawn;
+#[cfg(any(target_os = "macos", feature = "portable"))]
+mod sysinfo;
+pub mod terminal;
+
+use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use loopwarden_core::machine::supervisor::Process;
+use loopwarden_core::machine::time::{Now, Span, Wall};
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+#[cfg(target_os = "linux")]
+pub use self::linux::*;
+#[cfg(target_os = "macos")]
+pub use self::macos::*;
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+pub use self::procfs::*;
+#[cfg(any(target_os = "macos", feature = "portable"))]
+pub use self::sysinfo::*;
+
+/// A mounted file system.
+#[derive(Clone, Debug)]
+pub struct Mount {
+    pub point: PathBuf,
+    /// The same for all mounts of one volume.
+    pub device: String,
+    /// It is served by the kernel from a local device, so asking about it cannot block for ever.
+    pub local: bool,
+}
+
+/// A row of the process table.
+#[derive(Clone, Debug)]
+pub struct Proc {
+    pub pid: u32,
+    pub parent: u32,
+    pub session: u32,
+    pub started: u64,
+    pub name: String,
+    /// Processor time, with that of the children it has waited for.
+    pub cpu: Span,
+    /// Of `cpu`, what those children used.
+    pub reaped_cpu: Span,
+    pub zombie: bool,
+}
+
+/// A regular file that a process has open.
+#[derive(Clone, Debug)]
+pub struct OpenFile {
+    pub pid: u32,
+    pub path: PathBuf,
+    pub inode: u64,
+    pub size: u64,
+    pub writing: bool,
+    pub deleted: bool,
+}
+
+pub fn wall_time(time: SystemTime) -> Wall {
+    Wall::EPOCH + Span::from(time.duration_since(UNIX_EPOCH).unwrap_or_default())
+}
+
+pub fn wall() -> Wall {
+    wall_time(SystemTime::now())
+}
+
+pub fn now() -> Now {
+    static BOOT: OnceLock<u64> = OnceLock::new();
+    Now { wall: wall(), awake: awake().into(), boot: *BOOT.get_or_init(boot_id) }
+}
+
+pub fn this_process() -> Process {
+    let pid = std::process::id();
+    Process { pid, started: process(pid).map_or(0, |found| found.started) }
+}
+
+pub fn is_alive(known: Process) -> bool {
+    process(known.pid).is_some_and(|found| found.started == known.started && !found.zombie)
+}
+
+/// Waits until one of `fds` can be read, a signal arrives, or the time is up. Says which can be read.
+pub fn wait_readable(fds: &[BorrowedFd], timeout: Duration) -> Vec<bool> {
+    wait(fds, PollFlags::IN, timeout)
+}
+
+pub fn wait_writable(fd: BorrowedFd, timeout: Duration) {
+    wait(&[fd], PollFlags::OUT, timeout);
+}
+
+fn wait(fds: &[BorrowedFd], flags: PollFlags, timeout: Duration) -> Vec<bool> {
+    let mut polled: Vec<PollFd> = fds.iter().map(|fd| PollFd::new(fd, flags)).collect();
+    let timeout = Timespec::try_from(timeout.min(Duration::from_secs(3600))).unwrap_or_default();
+    let _ = rustix::event::poll(&mut polled, Some(&timeout));
+    // macOS cannot poll a terminal, and says so at once. Without a pause the caller would spin.
+    if polled.iter().any(|fd| fd.revents().contains(PollFlags::NVAL)) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    polled.iter().map(|fd| !fd.revents().is_empty()).collect()
+}

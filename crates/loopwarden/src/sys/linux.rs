@@ -1,0 +1,119 @@
+//! Linux: clocks, mounts, open files and process attributes.
+
+use std::ffi::{CStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Mount, OpenFile};
+
+/// Orphans are handed to the keeper, so its descendants are the whole tree.
+pub const ADOPTS_ORPHANS: bool = !cfg!(feature = "portable");
+
+const LOCAL_TYPES: &str = "ext2 ext3 ext4 xfs btrfs zfs f2fs bcachefs jfs reiserfs nilfs2 vfat exfat ntfs3 tmpfs \
+    ramfs rootfs overlay squashfs erofs iso9660 devtmpfs proc sysfs";
+
+pub fn awake() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
+}
+
+pub(super) fn boot_id() -> u64 {
+    let mut id = [0; 36];
+    let read = File::open("/proc/sys/kernel/random/boot_id").and_then(|mut file| file.read(&mut id));
+    read.map_or(0, |_| xxh3_64(&id))
+}
+
+/// A file in /proc, which has no size to ask for.
+pub(super) fn read_proc(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(4096);
+    File::open(path)?.take(16 << 20).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// In the order of mounting, so a later one hides an earlier one at the same place.
+pub fn mounts() -> Vec<Mount> {
+    let table = read_proc("/proc/self/mountinfo").unwrap_or_default();
+    let parse = |line: &[u8]| {
+        let mut fields = line.split(|byte| *byte == b' ');
+        let (device, point) = (fields.nth(2)?, fields.nth(1)?);
+        let kind = fields.skip_while(|field| *field != b"-").nth(1)?;
+        let local = LOCAL_TYPES.split(' ').any(|known| known.as_bytes() == kind);
+        Some(Mount { point: unescape(point), device: String::from_utf8_lossy(device).into(), local })
+    };
+    table.split(|byte| *byte == b'\n').filter_map(parse).collect()
+}
+
+/// The kernel writes a space as `\040`.
+fn unescape(mut field: &[u8]) -> PathBuf {
+    let mut path = Vec::with_capacity(field.len());
+    while let Some((&byte, rest)) = field.split_first() {
+        let octal = rest
+            .get(..3)
+            .filter(|_| byte == b'\\')
+            .and_then(|digits| u8::from_str_radix(str::from_utf8(digits).ok()?, 8).ok());
+        path.push(octal.unwrap_or(byte));
+        field = if octal.is_some() { &rest[3..] } else { rest };
+    }
+    OsString::from_vec(path).into()
+}
+
+/// The files that `pids` have open and that are `wanted`, judged by path alone: a look at any other could hang.
+pub fn open_files(pids: &[u32], wanted: &dyn Fn(&Path) -> bool, deadline: Instant) -> Vec<OpenFile> {
+    let describe = |pid: u32, link: PathBuf| {
+        let target = fs::read_link(&link).ok().filter(|target| wanted(target))?;
+        let file = fs::metadata(&link).ok().filter(fs::Metadata::is_file)?;
+        let name = target.as_os_str().as_bytes();
+        let deleted = file.nlink() == 0;
+        let name = if deleted { name.strip_suffix(b" (deleted)").unwrap_or(name) } else { name };
+        // The link's own mode tells how the file was opened.
+        let writing = fs::symlink_metadata(&link).ok()?.mode() & 0o200 != 0;
+        let path = OsString::from_vec(name.into()).into();
+        Some(OpenFile { pid, path, inode: file.ino(), size: file.blocks() * 512, writing, deleted })
+    };
+    let links = |&pid: &u32| {
+        fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten().map(move |entry| (pid, entry.path()))
+    };
+    let in_time = pids.iter().flat_map(links).take_while(|_| Instant::now() < deadline);
+    in_time.filter_map(|(pid, link)| describe(pid, link)).collect()
+}
+
+/// Our own program, even if its file has been replaced since we started.
+pub fn own_program() -> io::Result<PathBuf> {
+    let link = Path::new("/proc/self/exe");
+    if link.exists() { Ok(link.into()) } else { std::env::current_exe() }
+}
+
+pub fn set_own_name(name: &CStr) {
+    let _ = rustix::thread::set_name(name);
+}
+
+pub fn adopt_orphans() {
+    if ADOPTS_ORPHANS {
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    }
+}
+
+/// Holds `name` among this user's processes until the result is dropped. It needs no disk.
+pub fn hold_name(name: &str) -> io::Result<impl AsFd + use<>> {
+    let user = rustix::process::geteuid().as_raw();
+    UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!("loopwarden-{user}-{name}"))?)
+}
+
+/// Sets blocks aside past the end of a file, so that appending still works on a full disk.
+pub fn reserve_tail(file: &File, size: u64, more: u64) {
+    let _ = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, size, more);
+}
+
+/// Fewer, larger reads for a command that floods its output.
+pub fn widen_pipe(pipe: impl AsFd) {
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
+}

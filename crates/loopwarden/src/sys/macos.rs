@@ -1,0 +1,134 @@
+//! macOS: clocks, mounts, open files and process attributes.
+
+use std::ffi::{CStr, OsStr};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{mem, ptr, thread};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Mount, OpenFile};
+
+/// Orphans go to launchd, so the tree is also found by its session and a variable in its environment.
+pub const ADOPTS_ORPHANS: bool = false;
+
+pub fn awake() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for writes. Unlike CLOCK_MONOTONIC, this clock stands still during sleep.
+    unsafe { libc::clock_gettime(libc::CLOCK_UPTIME_RAW, &raw mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+pub(super) fn boot_id() -> u64 {
+    let mut id = [0_u8; 64];
+    let mut length = id.len();
+    // SAFETY: the name ends in NUL, and `length` is the size of `id`.
+    unsafe {
+        libc::sysctlbyname(
+            c"kern.bootsessionuuid".as_ptr(),
+            id.as_mut_ptr().cast(),
+            &raw mut length,
+            ptr::null_mut(),
+            0,
+        )
+    };
+    xxh3_64(&id)
+}
+
+pub fn mounts() -> Vec<Mount> {
+    let mut table: Vec<libc::statfs> = Vec::with_capacity(256);
+    let size = (table.capacity() * mem::size_of::<libc::statfs>()) as libc::c_int;
+    // SAFETY: the kernel fills at most `size` bytes, and returns how many entries that made. MNT_NOWAIT keeps it
+    // from asking the file systems, which could hang.
+    unsafe {
+        let count = libc::getfsstat(table.as_mut_ptr(), size, libc::MNT_NOWAIT);
+        table.set_len(usize::try_from(count).unwrap_or(0).min(table.capacity()));
+    }
+    let text = |field: &[libc::c_char]| field.iter().take_while(|c| **c != 0).map(|c| *c as u8).collect::<Vec<u8>>();
+    let mount = |entry: &libc::statfs| Mount {
+        point: OsStr::from_bytes(&text(&entry.f_mntonname)).into(),
+        device: String::from_utf8_lossy(&text(&entry.f_mntfromname)).into(),
+        local: matches!(&text(&entry.f_fstypename)[..], b"apfs" | b"hfs" | b"msdos" | b"exfat" | b"devfs"),
+    };
+    table.iter().map(mount).collect()
+}
+
+/// The files that `pids` have open and that are `wanted`, as lsof lists them.
+pub fn open_files(pids: &[u32], wanted: &dyn Fn(&Path) -> bool, deadline: Instant) -> Vec<OpenFile> {
+    let mut lsof = Command::new("/usr/sbin/lsof");
+    lsof.args(["-nPw", "+L", "-F", "pfatsikn"]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let Ok(mut child) = lsof.spawn() else { return Vec::new() };
+    let (sender, receiver) = mpsc::channel();
+    let output = child.stdout.take();
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        let _ = output.map(|mut output| output.read_to_end(&mut bytes));
+        sender.send(bytes)
+    });
+    let listing = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_default();
+    let _ = child.kill();
+    thread::spawn(move || child.wait());
+
+    let blank = |pid| OpenFile { pid, path: PathBuf::new(), inode: 0, size: 0, writing: false, deleted: false };
+    let (mut files, mut file, mut regular) = (Vec::new(), blank(0), false);
+    for line in String::from_utf8_lossy(&listing).lines() {
+        let Some((field, value)) = line.split_at_checked(1) else { continue };
+        match field {
+            "p" => file = blank(value.parse().unwrap_or(0)),
+            "f" => file = blank(file.pid),
+            "a" => file.writing = value == "w" || value == "u",
+            "t" => regular = value == "REG",
+            "s" => file.size = value.parse().unwrap_or(0),
+            "i" => file.inode = value.parse().unwrap_or(0),
+            "k" => file.deleted = value == "0",
+            "n" if regular && pids.contains(&file.pid) && wanted(Path::new(value)) => {
+                files.push(OpenFile { path: value.into(), ..file.clone() });
+            }
+            _ => {}
+        }
+    }
+    files
+}
+
+pub fn own_program() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+/// macOS names a process after its program, for good.
+pub fn set_own_name(_: &CStr) {}
+
+pub fn adopt_orphans() {}
+
+/// Holds `name` among this user's processes until the result is dropped.
+pub fn hold_name(name: &str) -> io::Result<impl AsFd + use<>> {
+    let file = File::create(std::env::temp_dir().join(format!("loopwarden-{name}.lock")))?;
+    file.try_lock().map_err(|_| io::Error::from(io::ErrorKind::AddrInUse))?;
+    Ok(file)
+}
+
+/// Sets blocks aside past the end of a file, so that appending still works on a full disk.
+pub fn reserve_tail(file: &File, size: u64, more: u64) {
+    use std::os::unix::fs::MetadataExt;
+    let held = file.metadata().map_or(u64::MAX, |file| file.blocks() * 512);
+    let fst_length = (size + more).saturating_sub(held) as i64;
+    let mut request = libc::fstore_t {
+        fst_flags: libc::F_ALLOCATEALL,
+        fst_posmode: libc::F_PEOFPOSMODE,
+        fst_offset: 0,
+        fst_length,
+        fst_bytesalloc: 0,
+    };
+    if fst_length > 0 {
+        // SAFETY: the descriptor is open, and `request` is the argument that F_PREALLOCATE takes.
+        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_PREALLOCATE, &raw mut request) };
+    }
+}
+
+/// Pipes grow by themselves here.
+pub fn widen_pipe(_: impl AsFd) {}

@@ -1,0 +1,67 @@
+//! Receiving and sending signals.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+pub use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGWINCH};
+use signal_hook::iterator::backend::SignalDelivery;
+use signal_hook::iterator::exfiltrator::SignalOnly;
+
+/// Signals, as something to poll.
+pub struct Inbound(SignalDelivery<UnixStream, SignalOnly>);
+
+impl Inbound {
+    pub fn new(signals: &[i32]) -> io::Result<Self> {
+        let (read, write) = UnixStream::pair()?;
+        SignalDelivery::with_pipe(read, write, SignalOnly, signals).map(Self)
+    }
+
+    pub fn take(&mut self) -> Vec<i32> {
+        self.0.pending().collect()
+    }
+
+    /// Sleeps until a signal arrives or the time is up.
+    pub fn wait(&mut self, timeout: Duration) -> Vec<i32> {
+        super::wait_readable(&[self.as_fd()], timeout);
+        self.take()
+    }
+}
+
+impl AsFd for Inbound {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.get_read().as_fd()
+    }
+}
+
+/// The signals that ask a program to end. Under `nohup`, HUP is not one of them.
+pub fn endings() -> Vec<i32> {
+    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills in the current one.
+    let hup_ignored = unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &raw mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+    };
+    [SIGINT, SIGTERM, SIGQUIT].into_iter().chain((!hup_ignored).then_some(SIGHUP)).collect()
+}
+
+pub fn send(pid: u32, signal: i32) {
+    kill(pid, 1, signal);
+}
+
+pub fn send_group(leader: u32, signal: i32) {
+    kill(leader, -1, signal);
+}
+
+fn kill(pid: u32, sign: i32, signal: i32) {
+    // To `kill`, 0 and -1 mean whole crowds of processes.
+    if let Ok(pid @ 2..) = i32::try_from(pid) {
+        // SAFETY: `kill` takes no pointers.
+        unsafe { libc::kill(sign * pid, signal) };
+    }
+}
+
+/// Returns once somebody has continued this process.
+pub fn suspend_self() {
+    let _ = signal_hook::low_level::raise(SIGSTOP);
+}

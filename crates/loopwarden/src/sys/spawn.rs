@@ -1,0 +1,48 @@
+//! What a child needs between fork and exec.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::io::{FdFlags, fcntl_setfd};
+
+/// Our own program, to be run as one of its helpers. The name keeps `pkill loopwarden` away from it.
+pub fn helper(name: &str) -> io::Result<Command> {
+    let mut command = Command::new(super::own_program()?);
+    command.arg0(name);
+    Ok(command)
+}
+
+/// Gives the child a session of its own, with its stdout as the terminal if `on_terminal`.
+pub fn detach(command: &mut Command, on_terminal: bool) {
+    let detach = move || {
+        rustix::process::setsid()?;
+        if on_terminal {
+            rustix::process::ioctl_tiocsctty(rustix::stdio::stdout())?;
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes only system calls, and allocates nothing.
+    unsafe { command.pre_exec(detach) };
+}
+
+/// Lets the child inherit `socket`, and names it in the next argument. It must stay open until the spawn.
+pub fn pass_socket(command: &mut Command, socket: &UnixStream) {
+    let fd = socket.as_raw_fd();
+    command.arg(fd.to_string());
+    // SAFETY: the descriptor is open in the child, and `fcntl` is safe to call there.
+    unsafe { command.pre_exec(move || Ok(fcntl_setfd(BorrowedFd::borrow_raw(fd), FdFlags::empty())?)) };
+}
+
+/// The other side of [`pass_socket`]. Call it once, before anything else opens a file.
+pub fn receive_socket(fd: RawFd) -> io::Result<UnixStream> {
+    // SAFETY: `fcntl` checks the number, and no other object in this new process owns an inherited descriptor.
+    unsafe {
+        if fd <= 2 || libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) != 0 {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        Ok(UnixStream::from_raw_fd(fd))
+    }
+}

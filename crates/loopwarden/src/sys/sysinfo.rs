@@ -1,0 +1,48 @@
+//! The process table, from the sysinfo crate.
+
+use ::sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use loopwarden_core::machine::time::Span;
+
+use super::Proc;
+
+fn table(which: ProcessesToUpdate, what: ProcessRefreshKind) -> System {
+    let mut system = System::new();
+    system.refresh_processes_specifics(which, true, what.without_tasks());
+    system
+}
+
+fn one<T>(pid: u32, what: ProcessRefreshKind, read: impl FnOnce(&Process) -> T) -> Option<T> {
+    let pid = Pid::from_u32(pid);
+    table(ProcessesToUpdate::Some(&[pid]), what).process(pid).map(read)
+}
+
+fn row(process: &Process) -> Proc {
+    Proc {
+        pid: process.pid().as_u32(),
+        parent: process.parent().map_or(0, Pid::as_u32),
+        session: process.session_id().map_or(0, Pid::as_u32),
+        started: process.start_time(),
+        name: process.name().to_string_lossy().into(),
+        cpu: Span(process.accumulated_cpu_time()),
+        reaped_cpu: Span::ZERO,
+        zombie: matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead),
+    }
+}
+
+pub fn process(pid: u32) -> Option<Proc> {
+    one(pid, ProcessRefreshKind::nothing().with_cpu(), row)
+}
+
+pub fn processes() -> Vec<Proc> {
+    table(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_cpu()).processes().values().map(row).collect()
+}
+
+/// Whether a process was started with `NAME=value` in its environment.
+pub fn has_variable(pid: u32, entry: &str) -> bool {
+    let what = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+    one(pid, what, |process| process.environ().iter().any(|found| found == entry)).unwrap_or(false)
+}
+
+pub fn bytes_written(pid: u32) -> Option<u64> {
+    one(pid, ProcessRefreshKind::nothing().with_disk_usage(), |process| process.disk_usage().total_written_bytes)
+}

@@ -1,0 +1,61 @@
+//! Our terminal, and a pseudo-terminal for the command.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::FdFlags;
+use rustix::pty::{self, OpenptFlags};
+use rustix::stdio::{stdin, stdout};
+use rustix::termios::{self, LocalModes, OptionalActions, Termios};
+
+/// Whether stdin is a terminal that we may read without being stopped for it.
+pub fn has_keyboard() -> bool {
+    termios::tcgetpgrp(stdin()).is_ok_and(|group| group == rustix::process::getpgrp())
+}
+
+/// Columns and rows.
+pub fn size() -> Option<(u16, u16)> {
+    termios::tcgetwinsize(stdout()).ok().map(|size| (size.ws_col, size.ws_row)).filter(|size| size.0 > 0 && size.1 > 0)
+}
+
+/// A new pseudo-terminal like ours: its master and its slave.
+pub fn open_pty() -> io::Result<(File, OwnedFd)> {
+    let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    rustix::io::fcntl_setfd(&master, FdFlags::CLOEXEC)?;
+    pty::grantpt(&master)?;
+    pty::unlockpt(&master)?;
+    let name = pty::ptsname(&master, Vec::new())?;
+    let slave = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+    // In the background, our terminal is in whatever mode the shell's line editor likes.
+    if let Some(modes) = termios::tcgetattr(stdout()).ok().filter(|_| has_keyboard()) {
+        termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
+    }
+    copy_size(&slave);
+    Ok((master.into(), slave))
+}
+
+pub fn copy_size(pty: impl AsFd) {
+    let _ = termios::tcgetwinsize(stdout()).and_then(|size| termios::tcsetwinsize(pty, size));
+}
+
+/// While this lives, keys and output pass through our terminal untouched. Ctrl-C and Ctrl-Z still signal us: they
+/// are meant for the whole loop, not only for this iteration.
+pub struct Raw(Termios);
+
+impl Raw {
+    pub fn enter() -> Option<Self> {
+        let before = termios::tcgetattr(stdin()).ok().filter(|_| has_keyboard())?;
+        let mut raw = before.clone();
+        raw.make_raw();
+        raw.local_modes |= LocalModes::ISIG | LocalModes::NOFLSH;
+        termios::tcsetattr(stdin(), OptionalActions::Now, &raw).ok().map(|()| Self(before))
+    }
+}
+
+impl Drop for Raw {
+    fn drop(&mut self) {
+        let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &self.0);
+    }
+}

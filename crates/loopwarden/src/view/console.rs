@@ -1,0 +1,104 @@
+//! Writing to stdout and stderr. A closed, full or blocked one never stops supervision.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender, SyncSender};
+use std::thread;
+use std::time::Duration;
+
+use loopwarden_core::machine::text::plain;
+use serde::Serialize;
+
+/// Lines beyond this many are dropped while stderr is blocked. The journal still has them.
+const QUEUE_LENGTH: usize = 256;
+
+enum Message {
+    Line(String),
+    Flush(Sender<()>),
+}
+
+static QUEUE: OnceLock<SyncSender<Message>> = OnceLock::new();
+static RAW: AtomicBool = AtomicBool::new(false);
+
+/// A line on stderr.
+macro_rules! say {
+    ($($arg:tt)*) => { $crate::view::console::diagnostic(&format!($($arg)*)) };
+}
+
+macro_rules! warning {
+    ($($arg:tt)*) => { $crate::view::console::diagnostic(&format!("warning: {}", format_args!($($arg)*))) };
+}
+
+pub(crate) use {say, warning as warn};
+
+pub fn diagnostic(text: &str) {
+    let mut line = format!("loopwarden: {}\n", plain(text));
+    if RAW.load(Ordering::Relaxed) && io::stderr().is_terminal() {
+        line = line.replace('\n', "\r\n");
+    }
+    match QUEUE.get() {
+        Some(queue) => drop(queue.try_send(Message::Line(line))),
+        None => drop(io::stderr().write_all(line.as_bytes())),
+    }
+}
+
+/// From now on a thread writes the diagnostics, so that a reader who stops reading blocks only that thread.
+pub fn never_block() {
+    let (sender, receiver) = mpsc::sync_channel(QUEUE_LENGTH);
+    let writer = thread::Builder::new().stack_size(64 << 10).spawn(move || {
+        for message in receiver {
+            match message {
+                Message::Line(line) => drop(io::stderr().write_all(line.as_bytes())),
+                Message::Flush(done) => drop(done.send(())),
+            }
+        }
+    });
+    let _ = writer.map(|_| QUEUE.set(sender));
+}
+
+/// Gives the queued diagnostics a moment to get out.
+pub fn flush() {
+    let (done, wait) = mpsc::channel();
+    if QUEUE.get().is_some_and(|queue| queue.try_send(Message::Flush(done)).is_ok()) {
+        let _ = wait.recv_timeout(Duration::from_millis(500));
+    }
+}
+
+/// A terminal in raw mode needs a carriage return with each line feed.
+pub fn set_raw(raw: bool) {
+    flush();
+    RAW.store(raw, Ordering::Relaxed);
+}
+
+/// Writes a result to stdout. The caller has already made other people's text [`plain`].
+pub fn print(text: &str) {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => say!("cannot write to stdout: {error}"),
+        _ => {}
+    }
+}
+
+/// One line of plain text on stdout.
+pub fn print_line(text: &str) {
+    print(&(plain(text) + "\n"));
+}
+
+pub fn print_json(value: &impl Serialize) {
+    print(&(serde_json::to_string(value).unwrap_or_default() + "\n"));
+}
+
+#[derive(Clone, Copy)]
+pub enum Colour {
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+}
+
+/// `text` in colour, if stdout is a terminal and the user has not said no.
+pub fn paint(colour: Colour, text: &str) -> String {
+    let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    if !unwanted && io::stdout().is_terminal() { format!("\x1b[1;{}m{text}\x1b[0m", colour as u8) } else { text.into() }
+}

@@ -1,0 +1,84 @@
+//! Events and pages, in words.
+
+use loopwarden_core::machine::disk::Tier;
+use loopwarden_core::machine::incident::{Page, Phase};
+use loopwarden_core::machine::time::{Span, Wall};
+use loopwarden_core::machine::{Condition, Event, LoopName, Role};
+use serde::{Deserialize, Serialize};
+
+use super::local;
+
+/// A page with the id that its firing, reminders and resolution share.
+#[derive(Serialize)]
+pub struct Paged<'a> {
+    id: String,
+    #[serde(flatten)]
+    page: &'a Page,
+}
+
+impl<'a> Paged<'a> {
+    pub fn new(name: &LoopName, page: &'a Page) -> Self {
+        Self { id: format!("{name}:{}:{}", page.cause, page.since.seconds()), page }
+    }
+}
+
+/// Whether a command that plays this role says so on stderr. Trouble is left to its page.
+pub fn is_news(event: &Event, role: Role) -> bool {
+    match event {
+        Event::Warning { .. } => true,
+        _ if role == Role::Bystander => false,
+        Event::State { state, from, .. } => match (state, from) {
+            (Condition::Idle | Condition::Working, Some(Condition::Idle | Condition::Working)) => false,
+            (Condition::Working, Some(Condition::Quiet | Condition::NeedsHuman))
+            | (Condition::Quiet | Condition::NeedsHuman, _) => true,
+            _ => role == Role::Watcher,
+        },
+        Event::Disk { .. } | Event::Start { .. } => false,
+        _ => true,
+    }
+}
+
+pub fn describe(event: &Event) -> String {
+    match event {
+        Event::State { state, reason, until: Some(until), .. } => format!("{state} until {}: {reason}", local(*until)),
+        Event::State { state, reason, .. } => format!("{state}: {reason}"),
+        Event::Disk { tier, reason, .. } => match tier {
+            Tier::Ok => format!("disk ok: {reason}"),
+            Tier::Warn => format!("disk low: {reason}"),
+            Tier::Halt => format!("disk halt: {reason}"),
+        },
+        Event::Diagnosis { findings } => format!("what fills the disk:\n  {}", findings.join("\n  ")),
+        Event::Start { iteration } => format!("iteration {iteration} starts"),
+        Event::Iteration { iteration, outcome, reason, duration, .. } => {
+            format!("iteration {iteration} {outcome} after {} ({reason})", Span((duration * 1000.0) as u64))
+        }
+        Event::Action { action, reason } => format!("{action}: {reason}"),
+        Event::Warning { message } => format!("warning: {message}"),
+    }
+}
+
+pub fn describe_page(page: &Page) -> String {
+    let label = match page.event {
+        Phase::Firing => "PAGE",
+        Phase::Reminder => "PAGE again",
+        Phase::Resolved => "resolved",
+        Phase::Notice => "notice",
+    };
+    format!("{label} {}: {}", page.cause, page.summary)
+}
+
+/// The fields that every line of the journal has.
+#[derive(Deserialize)]
+pub struct Head {
+    pub at: Wall,
+    #[serde(rename = "loop")]
+    pub name: String,
+    pub event: String,
+}
+
+/// A line of the journal. One from a later release shows at least its kind.
+pub fn describe_line(head: &Head, line: &[u8]) -> String {
+    let event = serde_json::from_slice(line).map(|event| describe(&event));
+    let text = event.or_else(|_| serde_json::from_slice(line).map(|page| describe_page(&page)));
+    format!("{}  {}  {}", local(head.at), head.name, text.as_deref().unwrap_or(&head.event))
+}

@@ -1,0 +1,163 @@
+//! Real volumes that fill up. Each test runs again in a mount namespace of its own, and fills only a tmpfs there.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::process::Command;
+use std::{env, thread};
+
+use serde_json::{Value, json};
+
+use crate::project::{Background, Project, Ran, eventually, process_state};
+
+/// A project whose `vol` is a tmpfs with these options.
+pub struct Volume(pub Project);
+
+/// `None` in the outer test, once the inner one has passed.
+pub fn private_volume(options: &str) -> Option<Volume> {
+    if env::var_os("IN_PRIVATE_NAMESPACE").is_none() {
+        let mut inner = Command::new("unshare");
+        inner.args(["--map-root-user", "--mount"]).arg(env::current_exe().unwrap());
+        inner.args(["--exact", thread::current().name().unwrap()]).env("IN_PRIVATE_NAMESPACE", "1");
+        let ran = Ran::of(&mut inner);
+        assert!(ran.stdout.contains("1 passed"), "{}{}", ran.stdout, ran.stderr);
+        return None;
+    }
+    let project = Project::new();
+    fs::remove_file(project.root.join("home/.config/loopwarden/config.toml")).unwrap();
+    project.configure("[disk]\npaths = [\"vol\"]");
+    project.shell(&format!("mkdir vol && mount -t tmpfs -o {options} tmpfs vol")).exits(0);
+    Some(Volume(project))
+}
+
+impl Volume {
+    pub fn holding_the_state(mut self) -> Self {
+        self.0.state = self.0.dir.join("vol/state");
+        self
+    }
+
+    pub fn fill_bytes(&self) {
+        let mut file = File::options().create(true).append(true).open(self.0.dir.join("vol/filler")).unwrap();
+        while file.write_all(&[1; 4096]).is_ok() {}
+    }
+
+    fn fill_inodes(&self) {
+        let _ = fs::create_dir(self.0.dir.join("vol/filler"));
+        let name = |n| self.0.dir.join(format!("vol/filler/{n}"));
+        assert!((0..10_000).any(|n| File::create(name(n)).is_err()));
+    }
+
+    pub fn free(&self) {
+        self.0.shell("rm -r vol/filler").exits(0);
+    }
+
+    fn gate(&self) -> Value {
+        self.0.run("gate --json").json()
+    }
+}
+
+impl Drop for Volume {
+    fn drop(&mut self) {
+        self.0.shell("umount -l vol");
+    }
+}
+
+#[test]
+fn the_readings_of_a_real_night_across_processes_on_a_private_volume() {
+    // An empty tmpfs takes no memory, and all of its size is free.
+    let Some(volume) = private_volume("size=1m") else { return };
+    volume.0.configure("[disk]\npaths = [\"vol\"]\nhalt_below = \"2GiB\"");
+    let gate = |mib: u32| {
+        volume.0.shell(&format!("mount -o remount,size={mib}m vol")).exits(0);
+        volume.gate()
+    };
+    assert_eq!(
+        [184, 127, 20_050, 20_050].map(|mib| gate(mib)["verdict"].clone()),
+        ["halted", "halted", "halted", "running"]
+    );
+    let clean = [127, 20_050, 20_050, 127, 20_050, 20_050].map(gate)[5].clone();
+    assert_eq!((&clean["verdict"], &clean["disk"]["flapping"]), (&json!("running"), &json!(true)));
+    assert!(clean["warnings"][0].as_str().unwrap().contains("flapping"));
+    assert_eq!((0..11).map(|_| volume.gate()).last().unwrap()["warnings"], json!([]));
+}
+
+fn halts_saves_and_recovers(volume: &Volume, fill: fn(&Volume)) {
+    assert_eq!(volume.gate()["verdict"], "running");
+    for _ in 0..3 {
+        fill(volume);
+        let gate = volume.gate();
+        assert_eq!((&gate["verdict"], &gate["saved"]), (&json!("halted"), &json!(true)), "{gate}");
+    }
+    fill(volume);
+    assert_eq!(volume.0.run("gate --json --loop newcomer").exits(1).json()["saved"], true);
+    fill(volume);
+    volume.0.run("quiet 5m").exits(0);
+    assert_eq!(volume.0.logged("firing", "loop"), ["app", "newcomer"]);
+    volume.free();
+    assert_eq!([volume.gate()["verdict"].clone(), volume.gate()["verdict"].clone()], ["halted", "running"]);
+    assert_eq!(fs::read_dir(volume.0.state.join("reserve")).unwrap().count(), 6, "the ballast is put back");
+}
+
+#[test]
+fn state_survives_zero_bytes_on_a_private_volume() {
+    let Some(volume) = private_volume("size=8m") else { return };
+    halts_saves_and_recovers(&volume.holding_the_state(), Volume::fill_bytes);
+}
+
+#[test]
+fn state_survives_zero_inodes_on_a_private_volume() {
+    let Some(volume) = private_volume("size=8m,nr_inodes=200") else { return };
+    halts_saves_and_recovers(&volume.holding_the_state(), Volume::fill_inodes);
+}
+
+#[test]
+fn a_halt_clears_even_if_the_state_has_become_read_only_on_a_private_volume() {
+    let Some(volume) = private_volume("size=8m").map(Volume::holding_the_state) else { return };
+    volume.gate();
+    volume.fill_bytes();
+    volume.gate();
+    volume.free();
+    volume.0.shell("mount -o remount,ro vol").exits(0);
+    let gate = volume.gate();
+    assert_eq!((&gate["verdict"], &gate["saved"]), (&json!("running"), &json!(false)));
+}
+
+#[test]
+fn a_halt_names_what_fills_the_disk_and_deletes_nothing_on_a_private_volume() {
+    let Some(volume) = private_volume("size=32m") else { return };
+    let project = &volume.0;
+    project.write("vol/other/cache/blob", vec![1; 20 << 20]);
+    let script = "exec 3>vol/ghost; head -c 11000000 /dev/zero >&3; rm vol/ghost; echo > ready; exec sleep 600";
+    let holder = Background(project.program("sh").args(["-c", script]).spawn().unwrap());
+    project.wait_for_text("ready", "\n");
+
+    let said = project.run("gate").exits(1).stdout;
+    let line =
+        |start: &str| said.lines().find(|line| line.trim().starts_with(start)).unwrap_or_else(|| panic!("{said}"));
+    assert!(line("large directory").contains("vol/other/cache holds 20.0 MiB"));
+    assert!(line("deleted but open").contains("vol/ghost (10.5 MiB)"));
+    assert!(line("writer").contains(&format!("(pid {})", holder.0.id())));
+    project.run("status").exits(1).says("vol/other/cache");
+    assert!(project.dir.join("vol/other/cache/blob").exists());
+}
+
+#[test]
+fn a_writer_at_full_speed_is_frozen_in_time_and_goes_on_later_on_a_private_volume() {
+    let Some(volume) = private_volume("size=1g") else { return };
+    let project = &volume.0;
+    project.configure("tick = \"200ms\"\n[disk]\npaths = [\"vol\"]\nhalt_below = \"400MiB\"");
+    let script = "setsid sh -c 'echo $$ > pid; exec dd if=/dev/zero of=vol/big bs=1M count=1500' & wait $!";
+    let mut run = project.start("run --once --hang-after 3s", script);
+    let writer = project.pids("pid", 1)[0];
+    eventually("the writer is frozen", || process_state(writer) == Some('T'));
+    let size = fs::metadata(project.dir.join("vol/big")).unwrap().len() >> 20;
+    assert!((624..1000).contains(&size), "frozen at {size} MiB");
+    project.wait_for_text("../out", &format!("writer: dd (pid {writer})"));
+
+    project.shell("mount -o remount,size=3g vol").exits(0);
+    assert_eq!(run.exit_code(), 0);
+    assert_eq!(fs::metadata(project.dir.join("vol/big")).unwrap().len(), 1500 << 20);
+    assert_eq!(
+        (project.logged("action", "action"), project.outcomes()),
+        (vec!["freeze".into(), "thaw".into()], vec!["completed".into()])
+    );
+}

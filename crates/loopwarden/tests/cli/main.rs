@@ -1,0 +1,11 @@
+//! The binary, as a user runs it. These tests wait for conditions, never for a fixed time to prove one.
+
+mod config;
+mod full_disk;
+mod gate;
+mod project;
+mod quiet;
+mod run;
+mod terminal;
+mod tmux;
+mod tree;
