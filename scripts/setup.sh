@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Installs what the other scripts need, if it is missing. They source this file.
+
+# install_package NAME: from the system's package manager.
+install_package() {
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  echo "installing $1" >&2
+  if command -v apt-get >/dev/null; then
+    [[ -n ${apt_updated-} ]] || ${sudo[@]+"${sudo[@]}"} apt-get update -qq
+    apt_updated=1
+    ${sudo[@]+"${sudo[@]}"} env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1" >/dev/null
+  elif command -v dnf >/dev/null; then
+    ${sudo[@]+"${sudo[@]}"} dnf install -y -q "$1"
+  elif command -v brew >/dev/null; then
+    brew install "$1"
+  else
+    echo "found no apt-get, dnf or brew; please install $1 and run this again" >&2
+    return 1
+  fi
+}
+
+# need PROGRAM [PACKAGE]
+need() {
+  command -v "$1" >/dev/null || install_package "${2:-$1}"
+}
+
+need_rust() {
+  command -v cc >/dev/null || { install_package gcc && install_package libc6-dev; }
+  command -v cargo >/dev/null || PATH="${CARGO_HOME:-$HOME/.cargo}/bin:$PATH"
+  if ! command -v cargo >/dev/null; then
+    need curl
+    echo "installing Rust with rustup" >&2
+    curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path
+  fi
+}
