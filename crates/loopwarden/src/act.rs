@@ -1,5 +1,7 @@
 //! Starting, signalling and ending processes.
 
 pub mod command;
+pub mod nudge;
+pub mod restart;
 pub mod tree;
 pub mod wrap;

@@ -4,9 +4,12 @@ mod control;
 mod gate;
 mod log;
 mod quiet;
+mod replay;
 mod run;
+mod screen;
 mod shortcut;
 mod status;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -28,6 +31,7 @@ const EXAMPLES: &str = "\
 Examples:
   loopwarden run --prompt-file PROMPT.md -- claude -p
   while loopwarden gate --wait; do ./agent.sh; done
+  loopwarden watch --tmux agent0
   loopwarden quiet 55m --reason 'waiting for CI'
 
 Exit codes: 0 yes, 1 no (halted, needs attention), 2 error.";
@@ -50,6 +54,8 @@ enum Command {
     Run(Box<run::Args>),
     /// May the loop run? Exits 0 for yes and 1 for no
     Gate(gate::Args),
+    /// Watch tmux panes and heartbeat files for hangs, dialogs and limits
+    Watch(watch::Args),
     /// Declare a nap, during which silence is no hang
     Quiet(quiet::Args),
     /// Give a sign of life
@@ -60,10 +66,22 @@ enum Command {
     Resume,
     /// Say that the loop has ended on purpose; `run` ends after its current iteration
     Stop(control::Reason),
+    /// Ask for a planned restart, which is no crash
+    Restart(control::Restart),
+    /// Leave a note for the agent's next prompt
+    Tell(control::Note),
+    /// Print the notes that wait for the agent, and empty its inbox
+    Inbox(control::Inbox),
+    /// Delete a loop's state, logs and trace
+    Forget,
     /// Show each loop's state; exits 1 if one needs attention
     Status(status::Args),
     /// Show what has happened
     Log(log::Args),
+    /// Say what one captured screen shows
+    Screen(screen::Args),
+    /// Feed a trace through the rules under the current config, with no side effects
+    Replay(replay::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -90,6 +108,13 @@ fn dispatch(Cli { command, globals }: Cli) -> Result<u8> {
         Command::Run(args) => run::main(context, *args),
         Command::Gate(args) => gate::main(context, &args),
         Command::Quiet(args) => quiet::main(context, &args),
+        Command::Watch(args) => watch::main(context, &globals, &args),
+        Command::Restart(args) => control::restart(context, &args),
+        Command::Tell(note) => control::tell(context, &note),
+        Command::Inbox(args) => control::inbox(context, &args),
+        Command::Forget => control::forget(context),
+        Command::Screen(args) => screen::main(context, &args),
+        Command::Replay(args) => replay::main(context, &args),
         Command::Beat => quiet::beat(context),
         Command::Pause(reason) => control::pause(context, reason),
         Command::Resume => control::resume(context),

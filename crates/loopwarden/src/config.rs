@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 
 pub use self::error::suggest;
 pub use self::schema::{Config, LoopTable};
-pub use self::settings::Settings;
+pub use self::settings::{Flags, Settings};
 use self::value::Layer;
 pub use self::value::{CommandLine, Length, Period, Place};
 

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow};
-use loopwarden_core::machine::LoopName;
+use loopwarden_core::machine::{LoopName, State};
 
 use crate::config::{self, Config, LoopTable, Place, Settings, variable};
 use crate::probe::disk;
@@ -73,6 +73,30 @@ impl Context {
             (Some(name), ..) | (None, Some(name), None) => name.clone(),
             (None, ..) => self.store.default_name(&self.project, access),
         }
+    }
+
+    /// The loop whose watched tmux pane this process runs in.
+    pub fn loop_of_pane(&self) -> Option<LoopName> {
+        let server = env::var("TMUX").ok()?.rsplit(',').nth(1)?.parse().ok()?;
+        self.store.loop_of_pane((server, env::var("TMUX_PANE").ok()?.strip_prefix('%')?.parse().ok()?))
+    }
+
+    /// The loop that a command about an existing loop means. `watch --tmux agent0` names its loop after the
+    /// session, and a `quiet` in that pane, or a `pause` in that project, must reach it.
+    pub fn meant_loop(&self, access: Access) -> LoopName {
+        if let Some(name) = self.named_loop.clone().or_else(|| self.loop_of_pane()) {
+            return name;
+        }
+        let name = self.loop_name(access);
+        if self.config.r#loop.contains_key(&name) || self.store.state_file(&name).exists() {
+            return name;
+        }
+        let watched_from_here = |other: &LoopName| {
+            let state: State = self.store.peek(&self.store.state_file(other));
+            state.post().is_some_and(|post| post.pane.is_some() && Path::new(&post.project) == self.project)
+        };
+        let candidates: Vec<LoopName> = self.store.loops().into_iter().filter(watched_from_here).take(2).collect();
+        <[LoopName; 1]>::try_from(candidates).map_or(name, |[only]| only)
     }
 
     /// The settings of the loop that this command is about.

@@ -7,6 +7,7 @@ pub mod snapshot;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use loopwarden_core::machine::screen::{Profiles, Reader, Screen};
 use loopwarden_core::machine::supervisor::{Post, Process};
 use loopwarden_core::machine::time::Wall;
 use loopwarden_core::machine::{Effect, Fact, LoopName, Role, State, step};
@@ -14,9 +15,11 @@ use loopwarden_core::machine::{Effect, Fact, LoopName, Role, State, step};
 use crate::act::command::Variables;
 use crate::config::Settings;
 use crate::context::Context;
+use crate::probe::zones::SystemZones;
 use crate::store::document::Access;
 use crate::store::journal;
 use crate::store::signals::Sentinels;
+use crate::store::trace::{Recorder, Step};
 use crate::sys;
 use crate::view::console::{say, warn};
 use crate::view::event;
@@ -31,6 +34,9 @@ pub struct Driver<'a> {
     pub state: State,
     /// Whether that state reached the file.
     pub saved: bool,
+    /// Whether `state` comes from a real step, and not from a look.
+    stepped: bool,
+    recorder: Recorder,
 }
 
 /// What is left for the caller after a step.
@@ -38,6 +44,13 @@ pub struct Driver<'a> {
 pub struct Effects(pub Vec<Effect>);
 
 impl Effects {
+    pub fn notes(self) -> Vec<String> {
+        self.0
+            .into_iter()
+            .flat_map(|effect| if let Effect::Deliver(notes) = effect { notes } else { Vec::new() })
+            .collect()
+    }
+
     pub fn reap(&self, sentinels: &Sentinels) {
         for effect in &self.0 {
             if let Effect::Reap(epoch) = effect {
@@ -50,12 +63,21 @@ impl Effects {
 impl<'a> Driver<'a> {
     pub fn new(context: &'a Context, name: LoopName, settings: Settings) -> Self {
         let file = context.store.state_file(&name);
-        Self { context, name, settings, file, state: State::default(), saved: true }
+        Self {
+            context,
+            name,
+            settings,
+            file,
+            state: State::default(),
+            saved: true,
+            stepped: false,
+            recorder: Recorder::default(),
+        }
     }
 
     /// The loop that the command line is about, with no flags of its own.
     pub fn current(context: &'a Context, access: Access) -> Self {
-        let name = context.loop_name(access);
+        let name = context.meant_loop(access);
         let mut settings = context.own_settings(&name, Default::default());
         // A name that is only passed in may be a loop of another project.
         settings.policy.foreign = context.named_loop.is_some() && context.settings(&name).policy.foreign;
@@ -68,7 +90,24 @@ impl<'a> Driver<'a> {
 
     pub fn post(&self, process: Option<Process>) -> Post {
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        Post { process, signal_dir: self.settings.signal_dir().map(text), project: text(&self.context.project) }
+        Post {
+            process,
+            signal_dir: self.settings.signal_dir().map(text),
+            project: text(&self.context.project),
+            pane: None,
+        }
+    }
+
+    /// Reads a screen for the next step. `None` if it is the one that this driver read last.
+    pub fn see(&mut self, screen: Screen, profiles: &Profiles) -> Option<Fact> {
+        let (agent, nudge) = (self.settings.agent(), self.settings.nudge_prompt());
+        let reader = Reader { profiles, agent, known: self.state.agent(), nudge, zones: &SystemZones };
+        self.recorder.show(screen).map(|screen| Fact::Screen(Box::new(reader.read(screen, sys::wall()))))
+    }
+
+    /// The next screen is to be read even if it looks like the last.
+    pub fn forget_screen(&mut self) {
+        self.recorder.forget_screen();
     }
 
     pub fn variables(&self) -> Variables {
@@ -77,6 +116,12 @@ impl<'a> Driver<'a> {
 
     pub fn step(&mut self, role: Role, facts: Vec<Fact>) -> Result<Effects> {
         Ok(self.step_with(Access::Update, |_| Some((role, facts)), |_| {})?.unwrap_or_default())
+    }
+
+    /// Brings `state` up to date, and changes nothing.
+    pub fn look(&mut self) -> Result<()> {
+        self.step_with(Access::Read, |state| Some((Role::Bystander, vec![snapshot::check_supervisor(state)])), |_| {})
+            .map(drop)
     }
 
     /// A step that is only of use if it is saved, such as a pause.
@@ -100,7 +145,7 @@ impl<'a> Driver<'a> {
         let (mut document, stored) = self.context.store.open::<State>(&self.file, access)?;
         // A loop's clock never runs backwards, so a file that is behind us has lost what we know.
         let behind = stored.clock.reading < self.state.clock.reading || stored.clock.last.is_none();
-        let stale = behind || !self.saved && stored.clock.reading == self.state.clock.reading;
+        let stale = self.stepped && (behind || !self.saved && stored.clock.reading == self.state.clock.reading);
         let Some((role, mut facts)) = observe(if stale { &self.state } else { &stored }) else { return Ok(None) };
         if !stale {
             self.state = stored;
@@ -110,11 +155,24 @@ impl<'a> Driver<'a> {
         }
 
         let was_held_by = self.state.halted_by(self.now());
+        let last = self.state.clock.last;
         let effects = step(&mut self.state, role, &facts, &self.settings.policy, sys::now());
+        self.stepped = access == Access::Update;
         if access == Access::Read {
             return Ok(Some(Effects(effects)));
         }
         let saving = document.save(&self.state);
+        // Under the lock, so that the trace has the steps in their order.
+        let taken = Step {
+            name: &self.name,
+            role,
+            facts,
+            eventful: !effects.is_empty(),
+            last,
+            state: &self.state,
+            settings: &self.settings,
+        };
+        self.recorder.record(&self.context.store, taken);
         let file = document.release();
         effects.iter().for_each(urgent);
 

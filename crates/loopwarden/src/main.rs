@@ -6,10 +6,12 @@ mod config;
 mod context;
 mod drive;
 mod probe;
+mod replay;
 mod run;
 mod store;
 mod sys;
 mod view;
+mod watch;
 
 fn main() -> std::process::ExitCode {
     cli::main()

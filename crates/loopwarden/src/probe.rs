@@ -4,6 +4,7 @@ pub mod diagnosis;
 pub mod disk;
 pub mod mounts;
 pub mod processes;
+pub mod tmux;
 pub mod worktree;
 pub mod zones;
 

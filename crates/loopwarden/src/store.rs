@@ -1,11 +1,14 @@
 //! The state directory. docs/files.md describes what is in it.
 
 pub mod document;
+mod handoff;
 pub mod journal;
 mod names;
 pub mod output;
 mod reserve;
 pub mod signals;
+pub mod tick;
+pub mod trace;
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io;
@@ -43,6 +46,19 @@ impl Store {
             file_names(&self.dir.join("loops")).filter_map(|name| name.strip_suffix(".state")?.parse().ok()).collect();
         names.sort();
         names
+    }
+
+    /// Deletes what we keep for a loop, except its part of the journal.
+    pub fn forget(&self, name: &LoopName) -> io::Result<()> {
+        fs::remove_file(self.state_file(name))?;
+        self.set_hang_marker(name, None);
+        self.remove_logs(name);
+        let own = ["damaged", "lock"].map(|kind| self.dir.join(format!("loops/{name}.{kind}")));
+        own.into_iter()
+            .chain(self.traces(name))
+            .chain(self.handoffs(name))
+            .for_each(|file| drop(fs::remove_file(file)));
+        Ok(())
     }
 
     /// Takes a loop for `run`, until the file is dropped. `None` if another process has it.

@@ -34,6 +34,8 @@ pub enum Effect {
     /// End the running iteration.
     Cut(Cut),
 
+    /// An action is due, unless the agent has recovered this very moment. Probe again and say so.
+    LookAgain,
     /// Type the nudge prompt, after an interrupt if the agent is busy.
     Nudge {
         interrupt: bool,

@@ -67,6 +67,10 @@ pub enum Fact {
 
     /// Who the caller is.
     Supervising(Post),
+    /// The watcher no longer watches this loop.
+    Unwatched,
+    /// This observation answers [`Effect::LookAgain`](super::Effect::LookAgain).
+    SecondLook,
     /// Somebody has looked for the supervisor's process.
     SupervisorChecked {
         alive: bool,
@@ -86,6 +90,27 @@ pub enum Fact {
     /// `run` is about to exit.
     Finished(String),
     RestartFailed(String),
+    /// Something went wrong that changes no verdict, but belongs in the journal.
+    Warning(String),
+}
+
+impl Fact {
+    /// Whether saying it again changes nothing, so that a trace can leave the repeats out.
+    pub fn is_standing(&self) -> bool {
+        use Fact::*;
+        matches!(
+            self,
+            Sentinels(_)
+                | NapReason(_)
+                | Stamp { .. }
+                | Present
+                | AtShell
+                | Gone(_)
+                | Unreadable(_)
+                | Supervising(_)
+                | SupervisorChecked { .. }
+        )
+    }
 }
 
 /// Where a sign of life came from.

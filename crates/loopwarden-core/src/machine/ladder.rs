@@ -54,7 +54,9 @@ pub struct Ladder {
     pub(super) paging: bool,
     /// The restarts within the window.
     restarts: Vec<Awake>,
-    /// The restarts since the last real progress.
+    /// A restart has not been followed by real progress yet.
+    pub(super) unproven: bool,
+    /// The restarts since the last real progress or `resume`.
     unverified: u32,
     /// Until then the last restart may still be coming up.
     pub(super) starting_until: Option<Awake>,
@@ -89,14 +91,25 @@ impl Ladder {
         self.planned = false;
         cx.record(Event::Warning { message: format!("the restart command failed: {}", excerpt(why, 300)) });
     }
-
-    pub(super) fn unverified_restarts(&self) -> u32 {
-        self.unverified
-    }
 }
 
 impl State {
-    pub(super) fn climb_ladder(&mut self, cx: &mut Cx) {
+    /// Nothing is typed or restarted on a first look. If it would be, the step is taken back.
+    pub(super) fn climb_ladder(&mut self, second_look: bool, cx: &mut Cx) {
+        let troubled =
+            self.life.hang.is_some() || self.life.presence != Presence::Present || self.limits.active.is_some();
+        let may_act = troubled || self.ladder.released.is_some();
+        let before = (may_act && !second_look).then(|| (self.clone(), cx.effects.len()));
+        self.climb(cx);
+        let acts = |effect: &Effect| matches!(effect, Effect::Nudge { .. } | Effect::Restart { planned: false, .. });
+        if let Some((state, effects)) = before.filter(|_| cx.effects.iter().any(acts)) {
+            *self = state;
+            cx.effects.truncate(effects);
+            cx.effects.push(Effect::LookAgain);
+        }
+    }
+
+    fn climb(&mut self, cx: &mut Cx) {
         let ladder = &mut self.ladder;
         ladder.restarts.retain(|at| cx.clock.since(*at) < RESTART_WINDOW);
         if ladder.starting_until.take_if(|until| cx.clock >= *until).is_some() {
@@ -200,6 +213,7 @@ impl State {
         if !planned {
             ladder.restarts.push(cx.clock);
             ladder.unverified += 1;
+            ladder.unproven = true;
         }
         self.life.start(cx);
         self.life.screen.expect_redraw(cx.clock + cx.timing.tick.times(2));

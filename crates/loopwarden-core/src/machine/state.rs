@@ -7,10 +7,10 @@ use super::inbox::Inbox;
 use super::incident::Incidents;
 use super::iteration::Run;
 use super::ladder::Ladder;
-use super::life::Life;
+use super::life::{Life, Presence};
 use super::limit::Limits;
 use super::quiet::Quiet;
-use super::supervisor::Supervisor;
+use super::supervisor::{Post, Supervisor};
 use super::time::{Awake, Clock, Wall};
 use super::{Condition, Timing};
 
@@ -39,6 +39,14 @@ pub struct State {
 }
 
 impl State {
+    pub fn post(&self) -> Option<&Post> {
+        self.supervisor.as_ref().map(|supervisor| &supervisor.post)
+    }
+
+    pub fn is_dead(&self) -> bool {
+        matches!(self.life.presence, Presence::Gone(_))
+    }
+
     /// The agent that the screen has shown so far, for `agent = "auto"`.
     pub fn agent(&self) -> Option<&str> {
         self.life.screen.agent.as_deref()

@@ -82,7 +82,7 @@ pub fn step(state: &mut State, role: Role, facts: &[Fact], policy: &Policy, now:
     state.judge(cx);
     match role {
         Role::Runner => state.steer_run(cx),
-        Role::Watcher => state.climb_ladder(cx),
+        Role::Watcher => state.climb_ladder(facts.contains(&Fact::SecondLook), cx),
         Role::Bystander => {}
     }
     if was_hung != state.life.hang.is_some() {
@@ -149,6 +149,12 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
                 }
             }
         }
+        Fact::Unwatched => {
+            state.supervisor.take_if(|known| known.role == Role::Watcher);
+            state.life = Default::default();
+            state.ladder = Default::default();
+        }
+        Fact::SecondLook => {}
         Fact::SupervisorChecked { alive } => {
             if let Some(supervisor) = &mut state.supervisor {
                 supervisor.check(*alive, cx);
@@ -160,6 +166,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
             state.life.start(cx);
             state.life.forget_screen();
             state.limits.forget_banner();
+            state.ladder.handoff = false;
             state.run.start(*attended, state.iteration, cx);
         }
         Fact::Suspended(suspended) => state.run.suspend(*suspended),
@@ -177,6 +184,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
             state.supervisor = None;
         }
         Fact::RestartFailed(why) => state.ladder.restart_failed(why, cx),
+        Fact::Warning(message) => cx.record(Event::Warning { message: excerpt(message, 300) }),
     }
 }
 

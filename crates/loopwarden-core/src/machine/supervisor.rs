@@ -33,6 +33,20 @@ pub struct Post {
     pub signal_dir: Option<String>,
     /// The work tree. A change there says nothing about one loop if another works in it too.
     pub project: String,
+    pub pane: Option<PanePost>,
+}
+
+/// Which pane a watcher means, so that the next watcher means the same.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PanePost {
+    pub socket: Option<String>,
+    /// As the user gave it, which may be a glob.
+    pub pattern: String,
+    /// What the pattern matched.
+    pub target: String,
+    /// The server's pid and the pane's id.
+    pub pinned: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,12 @@
 //! The rules, on a virtual clock.
 
 mod disk;
+mod ladder;
+mod limits;
 mod night;
+mod progress;
 mod quiet;
 mod running;
+mod screens;
+mod states;
 mod units;

@@ -100,6 +100,18 @@ impl Running {
         })
     }
 
+    /// Waits until the output so far is `enough`, or the command has closed it, and returns that output.
+    pub fn read_until(&mut self, enough: impl Fn(&[u8]) -> bool) -> io::Result<Vec<u8>> {
+        while !enough(&self.output[0]) && self.pipes[0].is_some() {
+            if self.child.as_mut().is_some_and(|child| !matches!(child.try_wait(), Ok(None))) {
+                self.read()?;
+                break;
+            }
+            self.wait(Duration::from_millis(20))?;
+        }
+        Ok(std::mem::take(&mut self.output[0]))
+    }
+
     /// Sends `input`, closes stdin, and waits for the end.
     pub fn finish(mut self, mut input: &[u8]) -> io::Result<Finished> {
         let mut pause = Duration::from_micros(100);

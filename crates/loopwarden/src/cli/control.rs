@@ -1,12 +1,15 @@
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
 use loopwarden_core::machine::Fact;
+use loopwarden_core::machine::text::count;
 
 use super::YES;
 use crate::context::Context;
 use crate::drive::Driver;
 use crate::probe::disk::Watchlist;
 use crate::store::document::Access;
-use crate::view::console::print_line;
+use crate::view::console::{print_json, print_line};
 
 #[derive(clap::Args)]
 pub struct Reason {
@@ -43,5 +46,90 @@ pub fn stop(context: &Context, Reason { reason }: Reason) -> Result<u8> {
         "is stopped; real progress starts it again"
     };
     print_line(&format!("{} {when}", driver.name));
+    Ok(YES)
+}
+
+#[derive(clap::Args)]
+pub struct Restart {
+    /// A file for the agent's successor; the restart command finds a copy at $LOOPWARDEN_HANDOFF
+    #[arg(long, value_name = "FILE")]
+    handoff: Option<PathBuf>,
+}
+
+pub fn restart(context: &Context, args: &Restart) -> Result<u8> {
+    let mut driver = Driver::current(context, Access::Read);
+    driver.look()?;
+    let (name, by_run) = (driver.name.clone(), driver.state.runner().is_some());
+    // A loop that this config does not know may have its command in another.
+    let may_have_command = driver.settings.keys.restart.is_some()
+        || driver.state.supervisor.is_some() && !context.config.r#loop.contains_key(&name);
+    ensure!(
+        by_run || may_have_command,
+        "nothing can restart `{name}`: no `run` holds it, and it has no `restart` command in the config"
+    );
+    if let Some(file) = &args.handoff {
+        context
+            .store
+            .park_handoff(&name, file)
+            .with_context(|| format!("cannot park the handoff {}", file.display()))?;
+    }
+    driver.order(Fact::Handoff)?;
+    print_line(&format!(
+        "{name} is restarted {}",
+        if by_run { "by its `run`" } else { "at the next tick of `loopwarden watch`" }
+    ));
+    Ok(YES)
+}
+
+#[derive(clap::Args)]
+pub struct Note {
+    /// The note
+    #[arg(required = true, value_name = "TEXT")]
+    words: Vec<String>,
+}
+
+pub fn tell(context: &Context, note: &Note) -> Result<u8> {
+    let text = note.words.join(" ");
+    loopwarden_core::machine::inbox::Inbox::default().accepts(&text)?;
+    let mut driver = Driver::current(context, Access::Update);
+    driver.look()?;
+    driver.state.inbox.accepts(&text)?;
+    driver.order(Fact::Tell(text))?;
+    print_line(&format!("{} has {} waiting", driver.name, count(driver.state.inbox.notes().len(), "note")));
+    Ok(YES)
+}
+
+#[derive(clap::Args)]
+pub struct Inbox {
+    /// Leave the notes where they are
+    #[arg(long)]
+    peek: bool,
+    /// Print the notes as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn inbox(context: &Context, args: &Inbox) -> Result<u8> {
+    let mut driver = Driver::current(context, Access::Read);
+    driver.look()?;
+    let waiting = driver.state.inbox.notes().to_vec();
+    let notes =
+        if args.peek || waiting.is_empty() { waiting } else { driver.order(Fact::TakeNotes(usize::MAX))?.notes() };
+    if args.json {
+        print_json(&serde_json::json!({ "loop": driver.name, "notes": notes }));
+    } else {
+        notes.iter().for_each(|note| print_line(note));
+    }
+    Ok(YES)
+}
+
+pub fn forget(context: &Context) -> Result<u8> {
+    let mut driver = Driver::current(context, Access::Read);
+    driver.look()?;
+    let (store, name) = (&context.store, &driver.name);
+    ensure!(driver.state.runner().is_none(), "`loopwarden run` holds `{name}`; end it first, with `loopwarden stop`");
+    store.forget(name).with_context(|| format!("cannot forget the loop `{name}` in {}", store.dir().display()))?;
+    store.bind_pane(name, driver.state.post().and_then(|post| post.pane.as_ref()?.pinned), None);
+    print_line(&format!("{name} is forgotten"));
     Ok(YES)
 }

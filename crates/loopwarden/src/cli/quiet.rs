@@ -50,7 +50,7 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
         // Only now, with the input found good, is a default name bound.
         let written = store.write_sentinel(
             dir,
-            &context.loop_name(Access::Update),
+            &context.meant_loop(Access::Update),
             until,
             args.reason.as_deref().unwrap_or_default(),
         );

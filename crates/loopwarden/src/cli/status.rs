@@ -31,16 +31,16 @@ pub fn main(context: &Context, only: Option<LoopName>, args: &Args) -> Result<u8
         }
         names = [name].into();
     }
-    let snapshot = Snapshot::of(context, names);
+    Ok(show(&Snapshot::of(context, names), args.json))
+}
+
+/// Prints the loops, and returns the exit code that they call for.
+pub fn show(snapshot: &Snapshot, json: bool) -> u8 {
     snapshot.errors.iter().for_each(|error| say!("error: {error}"));
-    if args.json {
-        console::print_json(&snapshot);
+    if json {
+        console::print_json(snapshot);
     } else if !snapshot.loops.is_empty() || snapshot.errors.is_empty() {
         console::print(&view::status::render(&snapshot.loops));
     }
-    Ok(if snapshot.errors.is_empty() {
-        answer(!snapshot.loops.iter().any(|status| status.needs_attention))
-    } else {
-        ERROR
-    })
+    if snapshot.errors.is_empty() { answer(!snapshot.loops.iter().any(|status| status.needs_attention)) } else { ERROR }
 }

@@ -13,6 +13,7 @@ use super::suggest;
 use super::value::{
     AgentTables, CommandLine, Count, InodeLine, Layer, Length, Period, Place, Positive, Size, SpaceLine,
 };
+use crate::probe::tmux::Target;
 
 /// Defines a table whose keys are all optional, and which layers key by key.
 macro_rules! table {
@@ -96,7 +97,14 @@ table! {
         thaw: Option<CommandLine>,
         kill: Option<CommandLine>,
 
+        tmux: Option<Target>,
+        tmux_socket: Option<Place>,
+        heartbeat: Option<Place>,
         on_hang: Option<Vec<Rung>>,
+        step_after: Option<Length>,
+        nudge_prompt: Option<String>,
+        restart: Option<CommandLine>,
+        breaker_retry: Option<Period>,
     }
 }
 
@@ -135,6 +143,11 @@ impl Config {
                 }
             }
         }
+        for (key, set) in [("tmux", self.defaults.tmux.is_some()), ("heartbeat", self.defaults.heartbeat.is_some())] {
+            if set {
+                return fault(&["defaults", key], "this names one loop's own, so it belongs in [loop.NAME]");
+            }
+        }
         self.check_loop(&self.defaults).or_else(|(key, message)| fault(&["defaults", key], message))?;
         for (name, table) in &self.r#loop {
             self.check_loop(table).or_else(|(key, message)| fault(&["loop", name.as_str(), key], message))?;
@@ -152,6 +165,18 @@ impl Config {
 
     fn check_loop(&self, table: &LoopTable) -> Result<(), (&'static str, String)> {
         table.agent.iter().try_for_each(|agent| self.check_agent(agent)).map_err(|message| ("agent", message))?;
+        let watched = table.tmux.is_some() || table.heartbeat.is_some();
+        let restarts = table
+            .on_hang
+            .as_ref()
+            .or(self.defaults.on_hang.as_ref())
+            .is_some_and(|ladder| ladder.contains(&Rung::Restart));
+        if watched && restarts && table.restart.is_none() && self.defaults.restart.is_none() {
+            return Err((
+                "on_hang",
+                "the ladder has \"restart\", but the loop has no `restart` command; add one".into(),
+            ));
+        }
         for pattern in table.ignore.iter().flatten() {
             glob::Pattern::new(pattern)
                 .map_err(|error| ("ignore", format!("`{pattern}` is not a glob: {}", error.msg)))?;

@@ -7,7 +7,9 @@ use loopwarden_core::machine::disk::{DiskPolicy, Thresholds};
 use loopwarden_core::machine::screen::{AUTO, Profiles};
 use loopwarden_core::machine::time::Span;
 use loopwarden_core::machine::units::Bytes;
-use loopwarden_core::machine::{LoopName, Policy};
+use loopwarden_core::machine::{LoopName, Policy, Timing};
+
+use serde::{Deserialize, Serialize};
 
 use super::value::Layer;
 use super::{Config, LoopTable};
@@ -17,6 +19,14 @@ use super::{Config, LoopTable};
 pub struct Settings {
     pub policy: Policy,
     pub keys: LoopTable,
+    pub flags: Flags,
+}
+
+/// The thresholds that came from the command line. A trace records them, since no config does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Flags {
+    pub hang_after: Option<Span>,
+    pub wake_grace: Option<Span>,
 }
 
 /// Overwrites each default for which the config has a value.
@@ -40,7 +50,17 @@ impl Config {
         set!(policy.timing, self, tick);
         set!(policy.timing, keys, hang_after wake_grace max_quiet prompt_after unknown_after max_limited expect_every);
         set!(policy.run, keys, interval max_backoff max_frozen);
-        Settings { policy, keys }
+        set!(policy.ladder, keys, step_after breaker_retry);
+        policy.ladder.on_hang = keys.on_hang.clone().unwrap_or(policy.ladder.on_hang);
+        policy.ladder.can_restart = keys.restart.is_some();
+        Settings {
+            policy,
+            keys,
+            flags: Flags {
+                hang_after: flags.hang_after.map(|value| value.0),
+                wake_grace: flags.wake_grace.map(|value| value.0),
+            },
+        }
     }
 
     fn disk_policy(&self) -> DiskPolicy {
@@ -53,6 +73,10 @@ impl Config {
             resume_above: disk.resume_above_inodes.map(|line| line.0),
         };
         policy
+    }
+
+    pub fn tick(&self) -> Span {
+        self.tick.map_or(Timing::default().tick, |tick| tick.0)
     }
 
     pub fn profiles(&self) -> Profiles {
@@ -72,6 +96,10 @@ impl Config {
 impl Settings {
     pub fn agent(&self) -> &str {
         self.keys.agent.as_deref().unwrap_or(AUTO)
+    }
+
+    pub fn nudge_prompt(&self) -> &str {
+        self.keys.nudge_prompt.as_deref().unwrap_or("Please carry on with your task where you left off.")
     }
 
     pub fn signal_dir(&self) -> Option<&Path> {

@@ -133,6 +133,7 @@ scalar!(Positive(u32), "a whole number of 1 or more", positive_number);
 impl Layer for String {}
 impl Layer for bool {}
 impl Layer for Rung {}
+impl Layer for crate::probe::tmux::Target {}
 
 /// A path, absolute once its file has been read.
 #[derive(Clone, Debug, Deserialize)]

@@ -18,8 +18,7 @@ pub struct Inquest {
     reason: String,
     likely: Vec<PathBuf>,
     budget: Duration,
-    on_halt: Option<CommandLine>,
-    variables: Variables,
+    on_halt: Vec<(CommandLine, Variables)>,
     timeout: Duration,
 }
 
@@ -34,8 +33,7 @@ impl Driver<'_> {
                 reason: reason.clone(),
                 likely: [Watchlist::of(self.context).paths(), std::slice::from_ref(&self.context.project)].concat(),
                 budget: if *readable { config.explain_within() } else { Duration::ZERO },
-                on_halt: self.settings.keys.on_halt.clone(),
-                variables: self.variables(),
+                on_halt: self.settings.keys.on_halt.iter().map(|command| (command.clone(), self.variables())).collect(),
                 timeout: config.command_timeout(),
             })
         })
@@ -43,8 +41,16 @@ impl Driver<'_> {
 }
 
 impl Inquest {
+    /// Adds another loop's, since one look at the disk serves all. A command that they share runs once.
+    pub fn join(&mut self, other: Self) {
+        let fresh =
+            |(command, _): &(CommandLine, Variables)| !self.on_halt.iter().any(|(own, _)| own.argv == command.argv);
+        let commands: Vec<_> = other.on_halt.into_iter().filter(fresh).collect();
+        self.on_halt.extend(commands);
+    }
+
     /// The findings are reported before `on_halt` runs, since it may well delete the evidence.
-    pub fn hold(mut self, report: impl FnOnce(Fact)) {
+    pub fn hold(self, report: impl FnOnce(Fact)) {
         let findings = if self.budget.is_zero() {
             Vec::new()
         } else {
@@ -54,11 +60,14 @@ impl Inquest {
         if !findings.is_empty() {
             report(Fact::Explained(findings));
         }
-        self.variables.extend([("LOOPWARDEN_REASON", self.reason.into()), ("LOOPWARDEN_PATH", self.path.into())]);
-        if let Some(Err(error)) =
-            self.on_halt.map(|command| command.run(&self.variables, input.as_bytes(), self.timeout))
-        {
-            warn!("on_halt failed: {error}");
+        for (command, mut variables) in self.on_halt {
+            variables.extend([
+                ("LOOPWARDEN_REASON", self.reason.clone().into()),
+                ("LOOPWARDEN_PATH", self.path.clone().into()),
+            ]);
+            if let Err(error) = command.run(&variables, input.as_bytes(), self.timeout) {
+                warn!("on_halt failed: {error}");
+            }
         }
     }
 }

@@ -4,39 +4,56 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
+use loopwarden_core::machine::time::Wall;
 use loopwarden_core::machine::{Fact, LoopName, Role, State, Status};
 use serde::Serialize;
 
 use super::Driver;
 use crate::context::Context;
+use crate::probe::tmux::Target;
 use crate::store::document::Access;
 use crate::store::signals::Listing;
+use crate::store::tick::Tick;
 use crate::sys;
 
 #[derive(Serialize)]
 pub struct Snapshot {
     pub loops: Vec<Status>,
+    /// The last tick of `watch`, if it has ever run.
+    pub watcher: Option<Watcher>,
     /// Loops whose state could not be opened. One of them must not hide the others.
     pub errors: Vec<String>,
 }
 
+#[derive(Serialize)]
+pub struct Watcher {
+    pub last_tick: Wall,
+    /// `None` for `watch --once`.
+    pub running: Option<bool>,
+}
+
 /// Whether the loop's supervisor is still there.
 pub fn check_supervisor(state: &State) -> Fact {
-    let process = state.supervisor.as_ref().and_then(|supervisor| supervisor.post.process);
-    Fact::SupervisorChecked { alive: process.is_some_and(sys::is_alive) }
+    Fact::SupervisorChecked { alive: state.post().and_then(|post| post.process).is_some_and(sys::is_alive) }
 }
 
 impl Snapshot {
     /// The loops that have a state, a sentinel or a table in the config.
     pub fn names(context: &Context) -> BTreeSet<LoopName> {
-        let configured = context.config.r#loop.keys().cloned();
+        let configured =
+            context.config.r#loop.iter().filter(|(_, table)| !table.tmux.as_ref().is_some_and(Target::is_glob));
+        let configured = configured.map(|(name, _)| name.clone());
         context.store.loops().into_iter().chain(configured).chain(Listing::of(context.store.dir()).loops()).collect()
     }
 
     /// It changes nothing.
     pub fn of(context: &Context, names: impl IntoIterator<Item = LoopName>) -> Self {
         let listing = Listing::of(context.store.dir());
-        let mut snapshot = Self { loops: Vec::new(), errors: Vec::new() };
+        let watcher = context
+            .store
+            .last_tick()
+            .map(|Tick { at, process, .. }| Watcher { last_tick: at, running: process.map(sys::is_alive) });
+        let mut snapshot = Self { loops: Vec::new(), watcher, errors: Vec::new() };
         for name in names {
             match look(context, name, &listing) {
                 Ok(status) => snapshot.loops.push(status),
@@ -51,8 +68,7 @@ fn look(context: &Context, name: LoopName, listing: &Listing) -> Result<Status> 
     let settings = context.settings(&name);
     let mut driver = Driver::new(context, name.clone(), settings.clone());
     let observe = |state: &State| {
-        let supervised_with =
-            state.supervisor.as_ref().and_then(|supervisor| supervisor.post.signal_dir.as_deref()).map(Path::new);
+        let supervised_with = state.post().and_then(|post| post.signal_dir.as_deref()).map(Path::new);
         let mut facts = listing.sentinels(&name, supervised_with.or(settings.signal_dir())).facts();
         facts.push(check_supervisor(state));
         Some((Role::Bystander, facts))

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use loopwarden_core::machine::disk::{Tier, Volume};
 use loopwarden_core::machine::iteration::Ending;
-use loopwarden_core::machine::screen::Reader;
 use loopwarden_core::machine::time::Span;
 use loopwarden_core::machine::{Fact, Role};
 
@@ -21,7 +20,6 @@ use super::senses::Senses;
 use crate::act::command::Variables;
 use crate::drive::Driver;
 use crate::drive::gate::Asking;
-use crate::probe::zones::SystemZones;
 use crate::store::document::Access;
 use crate::store::signals::Listing;
 use crate::sys;
@@ -48,9 +46,14 @@ struct Iteration<'s, 'a> {
 impl Session<'_> {
     pub(super) fn iterate(&mut self) -> Result<()> {
         let notes = self.driver.state.inbox.notes().to_vec();
-        let extras: Vec<String> = notes.iter().map(|note| format!("A note from the operator: {note}")).collect();
+        let mut extras: Vec<String> = notes.iter().map(|note| format!("A note from the operator: {note}")).collect();
         let mut variables = self.driver.variables();
         variables.push(("LOOPWARDEN_ITERATION", self.driver.state.iteration.to_string().into()));
+        if let Some(handoff) = self.driver.context.store.take_handoff(&self.driver.name) {
+            let text = std::fs::read(&handoff).unwrap_or_default();
+            extras.push(format!("A handoff from the previous iteration:\n{}", String::from_utf8_lossy(&text)));
+            variables.push(("LOOPWARDEN_HANDOFF", handoff.into()));
+        }
         let kill = self.driver.settings.keys.kill.as_ref();
         let launched = self.plan.prompt.deliver(&self.plan.argv, &extras).and_then(|delivery| {
             // Said before the start, so that it comes before the command's first line.
@@ -81,6 +84,7 @@ impl<'s, 'a> Iteration<'s, 'a> {
         console::set_raw(raw.is_some());
         let relay = Relay::start(streams, log)?;
         let mut this = Self { session, control, keeper, relay, senses, pty, raw, attended, ending: None };
+        this.session.driver.forget_screen();
         let mut facts = vec![Fact::Started { attended }];
         facts.extend((notes > 0).then_some(Fact::TakeNotes(notes)));
         this.step(facts, this.session.driver.read_disk())?;
@@ -218,11 +222,7 @@ impl<'s, 'a> Iteration<'s, 'a> {
             true => Fact::Unreadable("nothing reads the output of `loopwarden run`, so the command is held up".into()),
             false => Fact::Present,
         });
-        if let Some(screen) = self.relay.screen() {
-            let (profiles, agent, known) = (&session.profiles, driver.settings.agent(), driver.state.agent());
-            let sight = Reader { profiles, agent, known, nudge: "", zones: &SystemZones }.read(&screen, sys::wall());
-            facts.push(Fact::Screen(Box::new(sight)));
-        }
+        facts.extend(self.relay.screen().and_then(|screen| driver.see(screen, &session.profiles)));
         facts.extend(self.ending.is_some().then_some(Fact::Exited));
 
         let asking = Asking { access: Access::Update, role: Role::Runner, facts, paced: true };

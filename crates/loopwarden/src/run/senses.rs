@@ -13,7 +13,6 @@ use crate::probe;
 use crate::probe::processes::Load;
 use crate::probe::worktree::WorkTree;
 use crate::store::Store;
-use crate::store::document::Access;
 use crate::store::signals::beat_file;
 use crate::sys;
 
@@ -62,8 +61,9 @@ impl Senses {
 /// Whether another loop that is being supervised works in `project`.
 fn is_shared(store: &Store, own: &LoopName, project: &Path) -> bool {
     store.loops().iter().filter(|name| *name != own).any(|name| {
-        let stored = store.open::<State>(&store.state_file(name), Access::Read).map(|(_, state)| state);
-        let post = stored.ok().and_then(|state| state.supervisor).map(|supervisor| supervisor.post);
-        post.is_some_and(|post| Path::new(&post.project) == project && post.process.is_none_or(sys::is_alive))
+        store
+            .peek::<State>(&store.state_file(name))
+            .post()
+            .is_some_and(|post| Path::new(&post.project) == project && post.process.is_none_or(sys::is_alive))
     })
 }

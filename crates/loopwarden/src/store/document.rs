@@ -126,6 +126,11 @@ impl Store {
         Ok((document, value))
     }
 
+    /// The value as it is now, or the default.
+    pub fn peek<T: DeserializeOwned + Default>(&self, path: &Path) -> T {
+        self.open(path, Access::Read).map(|(_, value)| value).unwrap_or_default()
+    }
+
     fn open_or_create(&self, path: &Path) -> io::Result<File> {
         let open = || private().read(true).write(true).open(path);
         match open() {

@@ -1,9 +1,9 @@
-//! Binding a default loop name to its project.
+//! Binding a default loop name to its project, and a tmux pane to its loop.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use loopwarden_core::machine::LoopName;
 
@@ -11,6 +11,25 @@ use super::document::Access;
 use super::{Store, make_dir};
 
 impl Store {
+    fn pane_link(&self, (server, pane): (u32, u32)) -> PathBuf {
+        self.dir.join(format!("panes/{server}.{pane}"))
+    }
+
+    /// Lets the commands that run in a watched pane find their loop. `old` is the pane that it had before.
+    pub fn bind_pane(&self, name: &LoopName, old: Option<(u32, u32)>, new: Option<(u32, u32)>) {
+        if let Some(old) = old.filter(|old| self.loop_of_pane(*old).as_ref() == Some(name)) {
+            let _ = fs::remove_file(self.pane_link(old));
+        }
+        if let Some(link) = new.map(|new| self.pane_link(new)) {
+            let _ = fs::remove_file(&link);
+            let _ = self.with_room(|| make_dir(&self.dir.join("panes")).and_then(|()| symlink(name.as_str(), &link)));
+        }
+    }
+
+    pub fn loop_of_pane(&self, pane: (u32, u32)) -> Option<LoopName> {
+        fs::read_link(self.pane_link(pane)).ok()?.to_str()?.parse().ok()
+    }
+
     /// The project's directory name, or a name of its own if another project had that one first.
     ///
     /// The binding is a symbolic link, which is made in one step and needs no data block.

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
+use std::path::PathBuf;
 
 use loopwarden_core::machine::LoopName;
 use loopwarden_core::machine::units::Bytes;
@@ -23,13 +24,41 @@ pub struct OutputLog {
     left_out: u64,
 }
 
+fn log_number(file_name: String) -> Option<u64> {
+    file_name.strip_prefix("iteration-")?.strip_suffix(".log")?.parse().ok()
+}
+
 impl Store {
+    /// Where the loop's `restart` command prints.
+    pub fn restart_log(&self, name: &LoopName) -> PathBuf {
+        self.dir.join(format!("logs/{name}/restart.log"))
+    }
+
+    /// Empties it, and opens it so that it can be emptied again under its writer.
+    pub fn open_restart_log(&self, name: &LoopName) -> io::Result<File> {
+        open_in_new_dir(&self.restart_log(name), private().append(true).create(true))
+            .inspect(|file| drop(file.set_len(0)))
+    }
+
+    /// The command may have been the agent itself, and still be printing.
+    pub fn trim_restart_log(&self, name: &LoopName, Bytes(size): Bytes) {
+        if fs::metadata(self.restart_log(name)).is_ok_and(|file| file.len() > size) {
+            let _ = self.open_restart_log(name);
+        }
+    }
+
+    pub(super) fn remove_logs(&self, name: &LoopName) {
+        let dir = self.dir.join(format!("logs/{name}"));
+        let logs = file_names(&dir).filter(|file| log_number(file.clone()).is_some()).map(|file| dir.join(file));
+        logs.chain([self.restart_log(name)]).for_each(|file| drop(fs::remove_file(file)));
+        let _ = fs::remove_dir(dir);
+    }
+
     /// Starts an iteration's log, and deletes the oldest beyond `keep`.
     pub fn output_log(&self, name: &LoopName, iteration: u64, Bytes(size): Bytes, keep: usize) -> OutputLog {
         let dir = self.dir.join(format!("logs/{name}"));
         let path = |number: u64| dir.join(format!("iteration-{number:06}.log"));
-        let number = |file: String| file.strip_prefix("iteration-")?.strip_suffix(".log")?.parse::<u64>().ok();
-        let mut old: Vec<u64> = file_names(&dir).filter_map(number).collect();
+        let mut old: Vec<u64> = file_names(&dir).filter_map(log_number).collect();
         // Numbers above ours are from before the state was lost, and so are the oldest.
         old.sort_unstable_by_key(|number| (*number < iteration, *number));
         for number in &old[..(old.len() + 1).saturating_sub(keep).min(old.len())] {

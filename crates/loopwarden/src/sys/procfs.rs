@@ -46,3 +46,14 @@ pub fn bytes_written(pid: u32) -> Option<u64> {
     let io = String::from_utf8(read_proc(format!("/proc/{pid}/io")).ok()?).ok()?;
     io.lines().find_map(|line| line.strip_prefix("wchar: "))?.parse().ok()
 }
+
+/// The leader of the job that has the terminal of `pid`.
+pub fn foreground(pid: u32) -> Option<u32> {
+    let stat = read_proc(format!("/proc/{pid}/stat")).ok()?;
+    String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(5)?.parse().ok()
+}
+
+pub fn arguments(pid: u32) -> Vec<String> {
+    let line = read_proc(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
+}

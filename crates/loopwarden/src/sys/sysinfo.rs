@@ -46,3 +46,15 @@ pub fn has_variable(pid: u32, entry: &str) -> bool {
 pub fn bytes_written(pid: u32) -> Option<u64> {
     one(pid, ProcessRefreshKind::nothing().with_disk_usage(), |process| process.disk_usage().total_written_bytes)
 }
+
+/// The leader of the job that has the terminal of `pid`. sysinfo does not know it, but ps does.
+pub fn foreground(pid: u32) -> Option<u32> {
+    let listing = std::process::Command::new("ps").args(["-o", "tpgid=", "-p", &pid.to_string()]).output().ok()?;
+    String::from_utf8_lossy(&listing.stdout).trim().parse().ok()
+}
+
+pub fn arguments(pid: u32) -> Vec<String> {
+    let what = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+    one(pid, what, |process| process.cmd().iter().map(|word| word.to_string_lossy().into()).collect())
+        .unwrap_or_default()
+}

@@ -33,6 +33,7 @@ pub fn is_news(event: &Event, role: Role) -> bool {
             | (Condition::Quiet | Condition::NeedsHuman, _) => true,
             _ => role == Role::Watcher,
         },
+        Event::Action { action, .. } => action != "end",
         Event::Disk { .. } | Event::Start { .. } => false,
         _ => true,
     }

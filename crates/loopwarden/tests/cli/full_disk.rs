@@ -77,7 +77,7 @@ fn the_readings_of_a_real_night_across_processes_on_a_private_volume() {
     let clean = [127, 20_050, 20_050, 127, 20_050, 20_050].map(gate)[5].clone();
     assert_eq!((&clean["verdict"], &clean["disk"]["flapping"]), (&json!("running"), &json!(true)));
     assert!(clean["warnings"][0].as_str().unwrap().contains("flapping"));
-    assert_eq!((0..11).map(|_| volume.gate()).last().unwrap()["warnings"], json!([]));
+    assert_eq!([(); 11].map(|()| volume.gate())[10]["warnings"], json!([]));
 }
 
 fn halts_saves_and_recovers(volume: &Volume, fill: fn(&Volume)) {

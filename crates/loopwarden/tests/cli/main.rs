@@ -3,9 +3,12 @@
 mod config;
 mod full_disk;
 mod gate;
+mod ladder;
 mod project;
 mod quiet;
+mod replay;
 mod run;
 mod terminal;
 mod tmux;
 mod tree;
+mod watch;

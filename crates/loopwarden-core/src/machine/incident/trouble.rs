@@ -3,7 +3,6 @@
 use super::{Cause, Trouble};
 use crate::machine::disk::Tier;
 use crate::machine::step::Cx;
-use crate::machine::text::count;
 use crate::machine::{Role, State};
 
 impl State {
@@ -34,11 +33,10 @@ impl State {
         add(Cause::NeedsHuman, waiting.map(|question| question.text.clone()));
 
         // Only real progress proves that a restart helped, and a failed probe proves nothing.
-        let restarts = self.ladder.unverified_restarts();
         let unproven = |cause| {
             let why = match self.unknown() {
                 Some((why, _)) => Some(why),
-                None => (restarts > 0).then(|| format!("no progress yet after {}", count(restarts, "restart"))),
+                None => self.ladder.unproven.then(|| "no progress since the restart".into()),
             };
             why.filter(|_| open(cause))
         };

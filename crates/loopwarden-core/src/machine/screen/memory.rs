@@ -80,7 +80,7 @@ impl Memory {
 
         let content = hash_all(sight.content.iter().map(String::as_str));
         let fresh = content != self.content && self.remember(&sight.content);
-        let counting = sight.tokens.is_some_and(|now| self.tokens.is_some_and(|before| now > before));
+        let counting = sight.tokens.is_some_and(|tokens| self.count(tokens));
         let progress = self.primed && (fresh && self.redraw_until.is_none() || counting);
         if progress {
             (self.noise_at, self.repeat_at) = (None, None);
@@ -92,21 +92,30 @@ impl Memory {
         self.primed = true;
         (self.content, self.raw, self.kind, self.resumes) = (content, sight.raw, sight.kind, sight.resumes);
         self.shape = if sight.shape == 0 { self.shape } else { sight.shape };
-        self.tokens = sight.tokens.or(self.tokens);
         self.evidence.clone_from(&sight.evidence);
         self.agent.clone_from(&sight.agent);
         progress
     }
 
+    /// Whether the token count has risen to a new value. A request that is retried for ever climbs the same ones.
+    fn count(&mut self, tokens: u64) -> bool {
+        let hash = xxh3_64(&tokens.to_le_bytes()) as u32;
+        let fresh = !self.seen.0.contains(&hash);
+        if fresh {
+            self.seen.push([hash]);
+        }
+        self.tokens.replace(tokens).is_some_and(|before| tokens > before) && fresh
+    }
+
     /// Remembers these lines, and says whether any is new.
     fn remember(&mut self, lines: &[String]) -> bool {
         let hashes: Vec<u32> = lines.iter().map(|line| xxh3_64(line.as_bytes()) as u32).collect();
-        let seen = &mut self.seen.0;
+        let seen = &self.seen.0;
         let fresh =
             lines.iter().zip(&hashes).any(|(line, hash)| !seen.contains(hash) && !self.text.contains(line.as_str()));
-        seen.retain(|hash| !hashes.contains(hash));
-        seen.extend(hashes.iter().enumerate().filter(|(at, hash)| !hashes[..*at].contains(hash)).map(|(_, hash)| hash));
-        seen.drain(..seen.len().saturating_sub(MOST_SEEN));
+        self.seen.0.retain(|hash| !hashes.contains(hash));
+        self.seen
+            .push(hashes.iter().enumerate().filter(|(at, hash)| !hashes[..*at].contains(hash)).map(|(_, hash)| *hash));
 
         self.text = lines.concat();
         let cut = (self.text.len().saturating_sub(LONGEST_TEXT)..).find(|at| self.text.is_char_boundary(*at));
@@ -118,6 +127,13 @@ impl Memory {
 /// Stored as one hex string, which `gate` and the hooks parse much faster than 512 numbers.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Hashes(Vec<u32>);
+
+impl Hashes {
+    fn push(&mut self, newest: impl IntoIterator<Item = u32>) {
+        self.0.extend(newest);
+        self.0.drain(..self.0.len().saturating_sub(MOST_SEEN));
+    }
+}
 
 impl Serialize for Hashes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -159,6 +159,10 @@ impl Profile {
         !self.patterns[Key::Message as usize].is_empty()
     }
 
+    pub fn has_input_box(&self) -> bool {
+        self.has_blocks() && !self.patterns[Key::Input as usize].is_empty()
+    }
+
     /// The profile's name, unless it is the generic one.
     pub(super) fn client(&self) -> Option<&str> {
         (self.name != GENERIC).then_some(&self.name)

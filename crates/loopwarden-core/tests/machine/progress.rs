@@ -1,0 +1,122 @@
+//! Progress against noise, over hours.
+
+use loopwarden_core::machine::{Condition, Role};
+
+use crate::night::{NUDGE, Night};
+use crate::screens::{claude, claude_busy, claude_idle, codex, gemini};
+
+/// Shows a frame every 30 seconds for two hours. Returns when and how it hung, if it did.
+fn verdict(frame: impl Fn(usize) -> String) -> Option<String> {
+    let mut night = Night::new(Role::Watcher);
+    (0..240).find_map(|n| {
+        let hung = night.show(&frame(n)) == Condition::Hung;
+        night.pass("30s");
+        hung.then(|| format!("{}s {}", n * 30, night.status().reason.split(':').next().unwrap()))
+    })
+}
+
+fn timer(n: usize) -> String {
+    format!("{}h {}m {}s", n / 120, n / 2 % 60, n % 2 * 30)
+}
+
+fn log(n: usize, line: impl Fn(usize) -> String) -> String {
+    (n.saturating_sub(29)..=n).map(|n| line(n) + "\n").collect()
+}
+
+#[test]
+fn a_turning_spinner_is_hung_in_every_client() {
+    let glyph = |n: usize, glyphs: &str| glyphs.chars().cycle().nth(n).unwrap();
+    let frames: [&dyn Fn(usize) -> String; 6] = [
+        &|n| {
+            claude_busy(
+                "● Looking.",
+                &format!(
+                    "{} Verb{}ing… ({} · ↓ 50 tokens)\n  ⎿  Tip: number {n} is\n     long {n}",
+                    glyph(n, "·✢✶✻✽"),
+                    n,
+                    timer(n)
+                ),
+            )
+        },
+        &|n| claude_busy("● Looking.", &format!("✻ API error · retrying… · attempt {}/10", n / 10)),
+        &|n| {
+            claude_busy(&format!("{} Building · {}\n  ⎿  $ make ({})", glyph(n, "● "), timer(n), timer(n)), "✽ Musing…")
+        },
+        &|n| codex(&format!("{} Working ({} • esc to interrupt)", glyph(n, "•◦"), timer(n))),
+        &|n| gemini(&format!(" {} Witty phrase {n} (esc to cancel, {})", glyph(n, "⠋⠙⠧"), timer(n))),
+        &|n| {
+            format!(
+                "Fri Dec 25 {:02}:{:02}:00 UTC 2026\nwaiting for the server{} {}",
+                n / 60,
+                n % 60,
+                ".".repeat(n % 4),
+                glyph(n, "|/-\\")
+            )
+        },
+    ];
+    for frame in frames {
+        assert_eq!(verdict(frame).as_deref(), Some("1800s spinner only"), "{}", frame(7));
+    }
+}
+
+#[test]
+fn a_still_screen_is_frozen_or_idle() {
+    assert_eq!(verdict(|_| "building".into()).unwrap(), "1800s frozen");
+    assert_eq!(verdict(|n| claude("● Done.", &format!("⏸ manual mode on · $0.{n} · load {n}"))).unwrap(), "1800s idle");
+}
+
+#[test]
+fn the_same_text_over_and_over_is_no_progress() {
+    assert_eq!(verdict(|n| log(n, |_| "nothing to do".into())).unwrap(), "1800s repeating");
+    assert_eq!(
+        verdict(|n| log(n, |n| format!("[2026-04-15T10:{:02}:00Z] polled in {n}ms", n % 60))).unwrap(),
+        "1800s repeating"
+    );
+    assert_eq!(verdict(|n| log(n, |n| ["fetch", "merge", "nothing new"][n % 3].into())).unwrap(), "1860s repeating");
+    assert!(verdict(|n| log(n, |n| format!("connection refused, retry {n}"))).unwrap().starts_with("1800s"));
+    assert!(verdict(|n| claude_busy("●", &format!("✽ Musing… (↓ {} tokens)", n % 3))).unwrap().starts_with("1860s"));
+}
+
+#[test]
+fn new_content_a_counter_or_a_rising_token_count_is_work() {
+    let frames: [&dyn Fn(usize) -> String; 6] = [
+        &|n| format!("{}/9000", 412 + n),
+        &|n| format!("⠙ Compiling {}/9000...\nstatic footer", 412 + n),
+        &|n| log(n, |n| n.to_string()),
+        &|n| claude_busy("●", &format!("✽ Musing… ({} · ↓ {}.{}k tokens)", timer(n), 1 + n / 10, n % 10)),
+        &|n| codex(&format!("• Edited file{n}.rs\n\n• Working ({} • esc to interrupt)", timer(n))),
+        &|n| gemini(&format!("✦ 第{n}段を書いています\n ⠙ Thinking... (esc to cancel, 3s)")),
+    ];
+    for frame in frames {
+        assert_eq!(verdict(frame), None, "{}", frame(7));
+    }
+}
+
+#[test]
+fn wrapping_the_same_text_anew_is_no_progress() {
+    let text: Vec<char> = "The quick brown fox jumps over the lazy dog, and then it files a report about it. "
+        .repeat(3)
+        .chars()
+        .collect();
+    let wrapped =
+        |n: usize| text.chunks(31 + n % 50).map(|line| line.iter().collect::<String>() + "\n").collect::<String>();
+    assert!(verdict(wrapped).unwrap().starts_with("1800s"));
+    // A wider window also shows history that was never seen.
+    let widened =
+        |n| claude_idle(if n < 20 { "● new" } else { "● old\n\n● new" }).replace('─', if n < 20 { "─" } else { "──" });
+    assert_eq!(verdict(widened).unwrap(), "1800s idle");
+}
+
+#[test]
+fn our_own_nudge_and_the_failed_turn_after_it_are_no_progress() {
+    let (head, tail) = NUDGE.split_at(30);
+    let after = format!(
+        "● Done.\n  ⎿  Interrupted · What should Claude do instead?\n\n❯ {head}\n  {tail}\n  ⎿  API Error: 500 req_123"
+    );
+    assert_eq!(verdict(|n| claude_idle(if n < 20 { "● Done." } else { &after })).unwrap(), "1800s idle");
+    assert!(
+        verdict(|n| if n < 20 { "waiting".into() } else { format!("waiting\nagent> {head}\n{tail}") })
+            .unwrap()
+            .starts_with("1800s")
+    );
+}

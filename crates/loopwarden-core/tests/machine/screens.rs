@@ -1,0 +1,181 @@
+//! What a screen says. The fixtures have the shapes of the real clients' screens, with other words.
+
+use loopwarden_core::machine::screen::Kind::{self, Auth, Busy, Dialog, Error, Idle, Limit, Unknown};
+use proptest::prelude::*;
+
+use crate::night::{START, at, read};
+
+fn rule() -> String {
+    "─".repeat(100)
+}
+
+pub fn claude(body: &str, footer: &str) -> String {
+    format!("❯ fix the parser\n\n{body}\n\n{0}\n❯\u{a0}\n{0}\n  {footer}\n", rule())
+}
+
+pub fn claude_idle(body: &str) -> String {
+    claude(body, "⏵⏵ accept edits on · ? for shortcuts")
+}
+
+pub fn claude_busy(body: &str, status: &str) -> String {
+    claude(&format!("{body}\n\n{status}"), "⏵⏵ accept edits on · esc to interrupt")
+}
+
+pub fn claude_dialog() -> String {
+    format!(
+        "❯ tidy up\n\n● Cleaning\n  ⎿  $ rm -r build\n\n{}\n Bash command\n rm -r build\n Shall I go ahead?\n ❯ 1. Yes\n   2. No\n\n esc to cancel\n",
+        rule()
+    )
+}
+
+pub fn codex(body: &str) -> String {
+    format!(
+        "› fix the parser\n\n{body}\n\n{0}\n› Ask Codex to do something\n{0}\n  some-model · ~/app\n  ? for shortcuts\n",
+        rule()
+    )
+}
+
+pub fn gemini(body: &str) -> String {
+    format!(
+        " > fix the parser\n\n{body}\n{:>100}\n{}\n Shift+Tab to accept edits\n >   Type your message or @path/to/file\n workspace   sandbox\n ~/app   none\n",
+        "? for shortcuts",
+        rule()
+    )
+}
+
+#[track_caller]
+fn assert_kind(agent: &str, screen: &str, kind: Kind) {
+    for profile in [agent, "auto"] {
+        let sight = read(screen, profile, None, at(START), "UTC");
+        assert_eq!((sight.kind, sight.agent.as_deref().unwrap_or("generic")), (kind, agent), "as {profile}:\n{screen}");
+    }
+}
+
+#[test]
+fn a_status_line_is_known_by_its_shape_and_not_its_verb() {
+    for status in [
+        "✽ Flibbertigibbeting…",
+        "· Re-jigging the widgets… (2h 3m 4s · ↓ 1.2k tokens)",
+        "✻ API error · retrying in 8s · attempt 2/10",
+    ] {
+        assert_kind(
+            "claude",
+            &claude(&format!("● Looking.\n\n{status}\n  ⎿  Tip: try a plan"), "⏸ manual mode on"),
+            Busy,
+        );
+    }
+    assert_kind("claude", &claude("● streaming along", "esc to interrupt"), Busy);
+    assert_kind("codex", &codex("◦ Mulling it over (1h 02m 59s • esc to interrupt)"), Busy);
+    assert_kind("gemini", &gemini(" ⠧ Counting electrons (esc to cancel, 59s)"), Busy);
+    assert_kind("gemini", &gemini(" ⠧ Executing Hooks: check"), Busy);
+    assert_kind("generic", "cloning\n⠙ Resolving deltas...", Busy);
+}
+
+#[test]
+fn the_input_box_alone_means_idle() {
+    assert_kind("claude", &claude_idle("● Done. Do you want to proceed?\n\n✻ Baked for 3m 2s · done 9:05 AM"), Idle);
+    assert_kind("codex", &codex("• Done.\n\n  Worked for 30s"), Idle);
+    assert_kind("gemini", &gemini("✦ Done."), Idle);
+    assert_kind("gptme", "gptme v0.35\nAssistant: Done.\nUser: ", Idle);
+    assert_kind("generic", "compiling\n> vite build\ndone", Unknown);
+}
+
+#[test]
+fn a_menu_or_a_question_at_the_end_is_a_dialog() {
+    assert_kind("claude", &claude_dialog(), Dialog);
+    assert_eq!(read(&claude_dialog(), "auto", None, at(START), "UTC").evidence, "Shall I go ahead? ❯ 1. Yes");
+    assert_kind(
+        "codex",
+        "› go\n\n  Run this?\n  $ make\n› 1. Yes (y)\n  2. No, and tell Codex why (esc)\n\n  Press enter to confirm",
+        Dialog,
+    );
+    assert_kind(
+        "gemini",
+        " > go\n╭────╮\n│ ? Shell make │\n│ Allow execution of [Shell]? │\n│ ● 1. Allow once │\n│   2. No │\n╰────╯",
+        Dialog,
+    );
+    for last in [
+        "Overwrite? [y/N] ",
+        "Continue (yes/no)?",
+        "[sudo] password for dev:",
+        "Press Enter to continue…",
+        " ❯ Yes, I trust this folder\n   No, exit",
+    ] {
+        for agent in ["generic", "claude"] {
+            assert_eq!(
+                read(&format!("starting\n{last}"), agent, None, at(START), "UTC").kind,
+                Dialog,
+                "{agent}: {last}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_dialog_that_was_answered_or_only_quoted_is_none() {
+    assert_kind("generic", "Overwrite? [y/N] y\ncopying", Unknown);
+    assert_kind("claude", &claude_idle("● It asked:\n  Do you want to proceed?\n  ❯ 1. Yes\n    2. No"), Idle);
+    assert_kind("claude", &claude_idle("● Sure.").replace("fix the parser", "1. fix it\n  2. test it"), Idle);
+    assert_kind("claude", &claude_busy("● Bash(cat notes)\n  ⎿  ❯ 1. Yes\n       2. No", "✽ Musing…"), Busy);
+}
+
+#[test]
+fn logins_and_empty_balances_need_a_person() {
+    let banners = [
+        "You've hit your monthly spend limit.",
+        "Not logged in · Please run /login",
+        "OAuth token has expired",
+        "Credit balance is too low",
+        "API Error: 401 {\"type\":\"error\"} · Please run /login",
+        "Invalid API key · Fix external API key",
+    ];
+    for banner in banners {
+        assert_kind("claude", &claude_idle(&format!("  ⎿  {banner}")), Auth);
+        assert_kind("generic", banner, Auth);
+    }
+    assert_kind("codex", &codex("■ Your workspace is out of credits."), Auth);
+}
+
+#[test]
+fn a_failed_turn_is_an_error_and_json_that_says_no_error_is_not() {
+    assert_kind("claude", &claude_idle("  ⎿  API Error: 529 Overloaded"), Error);
+    assert_kind("codex", &codex("■ exceeded retry limit, last status: 429 Too Many Requests"), Error);
+    assert_kind("gemini", &gemini("✕ [API Error: internal]"), Error);
+    assert_kind("generic", r#"{"type":"result","is_error":false}"#, Unknown);
+}
+
+#[test]
+fn a_limit_counts_only_in_the_live_part_of_the_screen() {
+    let banner = "You've hit your limit · resets 10pm (UTC)";
+    assert_kind("claude", &claude_idle(&format!("● Read(a.rs)\n  ⎿  Read 9 lines\n  ⎿  {banner}")), Limit);
+    assert_kind(
+        "claude",
+        &claude_idle(&format!("● Half way.\n  ⎿  {banner}\n     /upgrade for more\n\n✻ Baked for 2s")),
+        Limit,
+    );
+    for body in [
+        format!("● Bash(cat notes.md)\n  ⎿  {banner}"),
+        format!("● Bash(cat notes.md)\n  ⎿  notes\n     {banner}"),
+        format!("● The log says:\n\n  {banner}"),
+        format!("● {banner}\n\n✻ Baked for 2s"),
+        format!("  ⎿  {banner}\n\n❯ go on\n\n● Done."),
+        "  ⎿  You've used 92% of your 5-hour limit · resets 11am".into(),
+        "  ⎿  Approaching your 5-hour usage limit".into(),
+    ] {
+        assert_kind("claude", &claude_idle(&body), Idle);
+    }
+    assert_kind("claude", &claude_busy(&format!("  ⎿  {banner}"), "✽ Musing…"), Busy);
+    assert_kind("generic", &format!("[10:00:01] ERROR: {banner}\nsleeping"), Limit);
+    assert_kind("generic", &format!("notes.md:3: \"{banner}\""), Unknown);
+    assert_kind("generic", &format!("{banner}\none\ntwo\nthree\nfour\nfive"), Unknown);
+}
+
+proptest! {
+    #[test]
+    fn no_screen_makes_the_reader_panic(lines in prop::collection::vec("(\\PC{0,12}|[❯●⎿│─>\\x00\\x1b ]{1,4}|1\\. |resets |You've hit your limit |\\d{1,13}(pm|:)?|\\(|\\)){0,6}", 0..12)) {
+        for agent in ["auto", "claude", "codex", "gemini", "gptme", "generic"] {
+            let sight = read(&lines.join("\n"), agent, None, at(START), "UTC");
+            prop_assert!(!sight.evidence.contains(char::is_control));
+        }
+    }
+}

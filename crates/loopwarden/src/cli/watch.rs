@@ -1,0 +1,57 @@
+use std::path::{self, PathBuf};
+
+use anyhow::{Error, Result, ensure};
+
+use super::{NO, YES, status};
+use crate::config::{Length, LoopTable, Period, Place};
+use crate::context::{Context, Globals};
+use crate::drive::snapshot::Snapshot;
+use crate::probe::tmux::Target;
+use crate::watch::{self, Wanted};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A tmux session, session:window.pane or %id, matched exactly; or a glob such as 'agent*'. Repeatable
+    #[arg(long, value_name = "TARGET")]
+    tmux: Vec<Target>,
+    /// The tmux server's socket [default: tmux's own]
+    #[arg(long, value_name = "PATH")]
+    tmux_socket: Option<PathBuf>,
+    /// A file that the agent touches to show progress
+    #[arg(long, value_name = "FILE")]
+    heartbeat: Option<PathBuf>,
+    /// One tick, for cron or launchd; exits 1 if a loop needs attention
+    #[arg(long)]
+    once: bool,
+    /// With --once, print the loops as JSON
+    #[arg(long)]
+    json: bool,
+    /// Hung after this long without progress [default: 30m]
+    #[arg(long, value_name = "DURATION")]
+    hang_after: Option<Period>,
+    /// Time to wake up after a declared nap [default: 5m, or --hang-after if that is less]
+    #[arg(long, value_name = "DURATION")]
+    wake_grace: Option<Length>,
+    /// Whose screen it is: auto, claude, codex, gemini, gptme or generic [default: auto]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+}
+
+pub fn main(context: &Context, globals: &Globals, args: &Args) -> Result<u8> {
+    ensure!(
+        args.once || !args.json,
+        "--json goes with --once; while `watch` runs, use `status --json` or `log --json`"
+    );
+    args.agent.iter().try_for_each(|agent| context.config.check_agent(agent)).map_err(Error::msg)?;
+    let place = |path: &Option<PathBuf>| path.as_ref().map(path::absolute).transpose().map(|path| path.map(Place));
+    let (hang_after, wake_grace, agent) = (args.hang_after, args.wake_grace, args.agent.clone());
+    let flags =
+        LoopTable { tmux_socket: place(&args.tmux_socket)?, hang_after, wake_grace, agent, ..LoopTable::default() };
+    let wanted = Wanted { targets: args.tmux.clone(), heartbeat: place(&args.heartbeat)?, flags };
+    if !args.once {
+        return watch::resident(context, globals, &wanted).map(|()| YES);
+    }
+    let (names, faults) = watch::once(context, &wanted)?;
+    let code = status::show(&Snapshot::of(context, names), args.json);
+    Ok(if faults.is_empty() { code } else { code.max(NO) })
+}

@@ -1,0 +1,171 @@
+//! All the panes of one tmux server, through one process.
+
+mod target;
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use loopwarden_core::machine::screen::Screen;
+
+pub use self::target::Target;
+use crate::act::command::Running;
+
+/// A healthy server answers in milliseconds.
+pub const PATIENCE: Duration = Duration::from_secs(3);
+const MOST_OUTPUT: usize = 256 << 20;
+const FIELDS: [&str; 15] = [
+    "pid",
+    "pane_id",
+    "pane_pid",
+    "pane_dead",
+    "pane_dead_status",
+    "pane_active",
+    "window_active",
+    "pane_width",
+    "pane_height",
+    "pane_index",
+    "window_index",
+    "session_name",
+    "window_name",
+    "pane_current_command",
+    "pane_title",
+];
+
+#[derive(Clone, Debug)]
+pub struct Pane {
+    /// The pid of its server. A new server uses the same pane ids again.
+    pub server: u32,
+    pub id: u32,
+    pub pid: u32,
+    /// Its process has exited, with this status, and the pane was kept.
+    pub exited: Option<String>,
+    pub command: String,
+    active: bool,
+    window_active: bool,
+    size: (u16, u16),
+    index: String,
+    window_index: String,
+    pub session: String,
+    window_name: String,
+    title: String,
+}
+
+#[derive(Default)]
+pub struct Server {
+    /// Empty if no server is running.
+    pub panes: Vec<Pane>,
+    captures: HashMap<u32, String>,
+}
+
+impl Server {
+    pub fn screen(&self, pane: &Pane) -> Option<Screen> {
+        Some(Screen {
+            text: self.captures.get(&pane.id)?.clone(),
+            title: pane.title.trim().into(),
+            size: Some(pane.size),
+        })
+    }
+}
+
+pub fn command(socket: Option<&Path>) -> Command {
+    let mut tmux = Command::new("tmux");
+    // Under cron there is no locale, and tmux would turn every spinner and rule into underscores.
+    tmux.arg("-u");
+    socket.map(|socket| tmux.arg("-S").arg(socket));
+    tmux
+}
+
+/// Lists the panes, and captures those that `choose` picks from the list. `Err` means that nothing is known.
+///
+/// The client prints the list and then waits for a script on its stdin, so one process does both.
+pub fn look(socket: Option<&Path>, choose: impl FnOnce(&[Pane]) -> Vec<u32>) -> Result<Server, String> {
+    // A pane can print anything, but it cannot guess this.
+    let mark = format!("<{:016x}>", RandomState::new().hash_one(0));
+    let format: String = FIELDS.iter().map(|field| format!("{mark}#{{{field}}}")).collect();
+    let end = format!("{mark}end\n");
+    let mut tmux = command(socket);
+    tmux.args(["list-panes", "-a", "-F", &format, ";", "display-message", "-p", end.trim(), ";", "source-file", "-"]);
+    let explain = |error: io::Error| match error.kind() {
+        ErrorKind::NotFound => "tmux is not installed, or is not in PATH".to_owned(),
+        ErrorKind::TimedOut => format!("the tmux server gave {error}; it may be stopped or overloaded"),
+        _ => format!("tmux failed: {error}"),
+    };
+
+    let mut running = Running::start(tmux, PATIENCE, MOST_OUTPUT).map_err(explain)?;
+    let listing = running.read_until(|output| output.ends_with(end.as_bytes())).map_err(explain)?;
+    let listing = String::from_utf8_lossy(&listing);
+    let Some(listing) = listing.strip_suffix(&end) else {
+        let complaint = running.finish(&[]).and_then(|finished| finished.success()).err().map(explain);
+        let absent = [
+            "no server running",
+            "No such file or directory",
+            "Connection refused",
+            "no current target",
+            "no sessions",
+        ];
+        return match complaint {
+            Some(why) if absent.iter().any(|words| why.contains(words)) => Ok(Server::default()),
+            why => Err(why.unwrap_or_else(|| "tmux gave no list of panes".into())),
+        };
+    };
+    let fields: Vec<&str> = listing.split(&mark).skip(1).collect();
+    let panes: Option<Vec<Pane>> = fields.chunks(FIELDS.len()).map(pane).collect();
+    let panes = panes.ok_or("tmux gave a list of panes that cannot be read")?;
+
+    // The mark follows a capture only if it worked: an error ends its own line of the script, and no other.
+    let capture = |id: u32| format!("capture-pane -p -J -t %{id} ; display-message -p '{mark}{id}'\n");
+    let script: String = choose(&panes).into_iter().map(capture).collect();
+    let output = running.finish(script.as_bytes()).map_err(explain)?.stdout;
+    let (output, mut captures) = (String::from_utf8_lossy(&output), HashMap::new());
+    let mut rest = output.as_ref();
+    while let Some((text, (id, after))) =
+        rest.split_once(&mark).and_then(|(text, after)| Some((text, after.split_once('\n')?)))
+    {
+        let lines: Vec<&str> = text.trim_end().split('\n').map(|line| line.trim_end_matches(' ')).collect();
+        captures.extend(id.parse::<u32>().map(|id| (id, lines.join("\n"))));
+        rest = after;
+    }
+    Ok(Server { panes, captures })
+}
+
+fn pane(fields: &[&str]) -> Option<Pane> {
+    let [
+        server,
+        id,
+        pid,
+        dead,
+        status,
+        active,
+        window_active,
+        width,
+        height,
+        index,
+        window_index,
+        session,
+        window_name,
+        command,
+        title,
+    ] = *fields
+    else {
+        return None;
+    };
+    Some(Pane {
+        server: server.parse().ok()?,
+        id: id.strip_prefix('%')?.parse().ok()?,
+        pid: pid.parse().unwrap_or(0),
+        exited: (dead == "1").then(|| status.into()),
+        command: command.into(),
+        active: active == "1",
+        window_active: window_active == "1",
+        size: (width.parse().ok()?, height.parse().ok()?),
+        index: index.into(),
+        window_index: window_index.into(),
+        session: session.into(),
+        window_name: window_name.into(),
+        title: title.into(),
+    })
+}
