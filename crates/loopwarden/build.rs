@@ -16,6 +16,9 @@ const STAND_INS: [(&str, &str); 3] = [
     ("libm.so", "INPUT(-l:libm.a)"),
 ];
 
+/// These are placed side by side, so that a short command maps a few pages of code and not the whole binary.
+const HOT: &str = include_str!("hot-functions.txt");
+
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=LOOPWARDEN_DYNAMIC");
@@ -32,7 +35,21 @@ fn main() {
     if STAND_INS.iter().any(|(name, script)| fs::write(dir.join(name), script).is_err()) {
         return;
     }
-    let args = [format!("-L{}", dir.display()), "-static-pie".into(), "-Wl,-z,pack-relative-relocs".into()];
+    let order = dir.join("order.ld");
+    // The hash that ends a name changes with the compiler. Without it, a name also matches its cold namesakes.
+    let names = || HOT.lines().filter(|line| !line.starts_with('#')).map(str::to_owned);
+    let loose = names().filter_map(|name| Some(format!("{}17h*", name.rsplit_once("17h")?.0)));
+    let sections: String =
+        names().chain(loose).map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
+    if fs::write(&order, format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;")).is_err() {
+        return;
+    }
+    let args = [
+        format!("-L{}", dir.display()),
+        format!("-Wl,-T,{}", order.display()),
+        "-static-pie".into(),
+        "-Wl,-z,pack-relative-relocs".into(),
+    ];
     if links_and_runs(&dir, &args) {
         args.iter().for_each(|arg| println!("cargo::rustc-link-arg-bins={arg}"));
     }

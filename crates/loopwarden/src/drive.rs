@@ -84,6 +84,10 @@ impl<'a> Driver<'a> {
         Self::new(context, name, settings)
     }
 
+    pub fn has_stepped(&self) -> bool {
+        self.stepped
+    }
+
     pub fn now(&self) -> Wall {
         self.state.clock.last.unwrap_or_default().wall
     }
@@ -101,7 +105,7 @@ impl<'a> Driver<'a> {
     /// Reads a screen for the next step. `None` if it is the one that this driver read last.
     pub fn see(&mut self, screen: Screen, profiles: &Profiles) -> Option<Fact> {
         let (agent, nudge) = (self.settings.agent(), self.settings.nudge_prompt());
-        let reader = Reader { profiles, agent, known: self.state.agent(), nudge, zones: &SystemZones };
+        let reader = Reader { profiles, agent, known: Some(self.state.screen()), nudge, zones: &SystemZones };
         self.recorder.show(screen).map(|screen| Fact::Screen(Box::new(reader.read(screen, sys::wall()))))
     }
 

@@ -79,13 +79,8 @@ impl<'a> Replay<'a> {
     /// Our own flags, over the config, over the flags that the recording ran with.
     fn settings(&self, name: &LoopName, recorded: Flags) -> Settings {
         let config = &self.context.config;
-        // A loop that a glob adopted has the keys of the glob's table.
-        let pattern = self.loops.get(name).and_then(|known| Some(&known.state.post()?.pane.as_ref()?.pattern));
-        let family = config
-            .r#loop
-            .iter()
-            .find(|(_, table)| pattern.is_some() && table.tmux.as_ref().map(ToString::to_string).as_ref() == pattern);
-        let mut keys = config.settings(family.map_or(name, |(table, _)| table), &self.flags).keys;
+        let glob = self.loops.get(name).and_then(|known| Some(known.state.post()?.pane.as_ref()?.pattern.as_str()));
+        let mut keys = config.member_settings(name, &self.flags, glob).keys;
         keys.hang_after = keys.hang_after.or(recorded.hang_after.map(Period));
         keys.wake_grace = keys.wake_grace.or(recorded.wake_grace.map(Length));
         config.settings(name, &keys)
@@ -128,7 +123,7 @@ impl<'a> Replay<'a> {
             let reader = Reader {
                 profiles: &self.profiles,
                 agent: agent.unwrap_or(AUTO),
-                known: known.state.agent(),
+                known: Some(known.state.screen()),
                 nudge: settings.nudge_prompt(),
                 zones: &SystemZones,
             };

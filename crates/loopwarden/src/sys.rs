@@ -76,6 +76,16 @@ pub fn wall() -> Wall {
     wall_time(SystemTime::now())
 }
 
+fn awake() -> Duration {
+    // SAFETY: all zeroes is a valid `timespec`, and it is valid for the write.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(AWAKE_CLOCK, &raw mut time);
+        time
+    };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
 pub fn now() -> Now {
     static BOOT: OnceLock<u64> = OnceLock::new();
     Now { wall: wall(), awake: awake().into(), boot: *BOOT.get_or_init(boot_id) }

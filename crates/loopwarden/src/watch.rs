@@ -24,6 +24,7 @@ pub use self::roster::Wanted;
 use self::roster::{Family, Watched};
 use crate::context::{Context, Globals};
 use crate::drive::halt::Inquest;
+use crate::drive::snapshot::Snapshot;
 use crate::probe::disk::Watchlist;
 use crate::probe::tmux::{self, Server};
 use crate::store::signals::Listing;
@@ -72,20 +73,28 @@ struct Tick {
     second_looks: BTreeMap<Socket, Vec<LoopName>>,
 }
 
-/// One tick. Returns the loops that it was about, and what kept any of them from being watched.
-pub fn once(context: &Context, wanted: &Wanted) -> Result<(Vec<LoopName>, Vec<String>)> {
+/// One tick. Returns its loops, and whether every glob matched.
+pub fn once(context: &Context, wanted: &Wanted) -> Result<(Snapshot, bool)> {
     let (sender, receiver) = mpsc::channel();
     let mut watcher = Watcher::new(context, wanted, None, sender)?;
     watcher.tick();
+    // While tmux is busy answering.
+    watcher.enlist_orphans();
     while watcher.pending > 0 {
         watcher.handle(receiver.recv()?);
     }
-    let faults = watcher.families.iter().filter_map(|family| family.fault.clone());
-    Ok((watcher.loops.keys().cloned().collect(), faults.collect()))
+    let (stepped, failed): (Vec<_>, Vec<_>) = watcher.loops.values().partition(|watched| watched.driver.has_stepped());
+    let loops = stepped.iter().map(|watched| watched.driver.state.status(&watched.driver.name)).collect();
+    let errors = failed.into_iter().filter_map(Watched::complaint).cloned().collect();
+    Ok((
+        Snapshot { loops, errors, ..Snapshot::empty(context) },
+        watcher.families.iter().all(|family| family.fault.is_none()),
+    ))
 }
 
 /// Ticks until a signal ends it. HUP reloads the config.
 pub fn resident(first: &Context, globals: &Globals, wanted: &Wanted) -> Result<()> {
+    sys::share_one_heap();
     console::never_block();
     let (sender, receiver) = mpsc::channel();
     let mut inbound = Inbound::new(&[signals::endings(), vec![SIGHUP]].concat())?;
@@ -98,6 +107,7 @@ pub fn resident(first: &Context, globals: &Globals, wanted: &Wanted) -> Result<(
     loop {
         let mut watcher =
             Watcher::new(reloaded.as_ref().unwrap_or(first), wanted, Some(sys::this_process()), sender.clone())?;
+        watcher.enlist_orphans();
         say!("watching {}", watcher.describe());
         let next = loop {
             if watcher.until_signal(&receiver) != SIGHUP {
@@ -136,7 +146,8 @@ impl Watcher<'_> {
 
     /// Lets go of the loops that the next config no longer has, if it is one that can be used.
     fn hand_over(&mut self, next: &Context) -> Result<()> {
-        let successor = Watcher::new(next, self.wanted, self.process, self.sender.clone())?;
+        let mut successor = Watcher::new(next, self.wanted, self.process, self.sender.clone())?;
+        successor.enlist_orphans();
         for (name, watched) in &mut self.loops {
             let kept = successor.loops.get(name).is_some_and(Watched::has_probe);
             if !kept && watched.driver.state.post().is_some_and(|post| post.process == self.process) {

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use self::layout::{Layout, Line};
-pub(super) use self::memory::{Memory, Stir};
+pub use self::memory::Memory;
+pub(super) use self::memory::Stir;
 pub use self::pattern::check_pattern;
 use self::profile::Key;
 pub use self::profile::{AUTO, Profile, ProfileSpec, Profiles};
@@ -66,9 +67,11 @@ pub struct Sight {
     /// Stands for the words that gave `until`.
     #[serde(skip)]
     pub(super) reset_wording: u64,
-    /// The letters and digits of each line that is not noise.
+    /// The letters and digits of each line that is not noise. `None` if the body is the one that was known.
     #[serde(skip)]
-    content: Vec<String>,
+    content: Option<Vec<String>>,
+    #[serde(skip)]
+    body: u64,
     #[serde(skip)]
     raw: u64,
     /// Changes when the screen is resized.
@@ -81,8 +84,8 @@ pub struct Reader<'a> {
     pub profiles: &'a Profiles,
     /// A profile's name, or [`AUTO`].
     pub agent: &'a str,
-    /// What earlier screens showed the agent to be.
-    pub known: Option<&'a str>,
+    /// What earlier screens have shown.
+    pub known: Option<&'a Memory>,
     /// What we type ourselves. Its echo is no progress.
     pub nudge: &'a str,
     pub zones: &'a dyn Zones,
@@ -95,15 +98,23 @@ impl Reader<'_> {
         let text = layout::tidy(&screen.text);
         let (lines, rule_width) = layout::lines(&text);
         let title = screen.title.trim();
-        let profile = self.profiles.choose(self.agent, self.known, title, lines.iter().map(|line| line.text));
+        let profile = self.profiles.choose(
+            self.agent,
+            self.known.and_then(|known| known.agent.as_deref()),
+            title,
+            lines.iter().map(|line| line.text),
+        );
         let layout = Layout::of(&lines, profile);
 
+        // Most ticks change only the status line, and sifting the body is most of the work.
+        let body = hash_all(layout.body.iter().map(|line| line.text).chain(profile.client()));
         let mut sight = Sight {
             agent: profile.client().map(str::to_owned),
             raw: xxh3_64(screen.text.as_bytes()),
             shape: screen.size.map_or(rule_width as u64, |(columns, rows)| u64::from(columns) << 16 | u64::from(rows)),
             tokens: layout.status_lines().find_map(|line| tokens(profile, line.text)),
-            content: self.content(layout.body, profile),
+            content: self.known.is_none_or(|known| known.body != body).then(|| self.content(layout.body, profile)),
+            body,
             ..Sight::default()
         };
         let (kind, evidence) = self.classify(&layout, profile, title, now, &mut sight);

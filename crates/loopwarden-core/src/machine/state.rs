@@ -10,6 +10,7 @@ use super::ladder::Ladder;
 use super::life::{Life, Presence};
 use super::limit::Limits;
 use super::quiet::Quiet;
+use super::screen::Memory;
 use super::supervisor::{Post, Supervisor};
 use super::time::{Awake, Clock, Wall};
 use super::{Condition, Timing};
@@ -45,6 +46,10 @@ impl State {
 
     pub fn is_dead(&self) -> bool {
         matches!(self.life.presence, Presence::Gone(_))
+    }
+
+    pub fn screen(&self) -> &Memory {
+        &self.life.screen
     }
 
     /// The agent that the screen has shown so far, for `agent = "auto"`.

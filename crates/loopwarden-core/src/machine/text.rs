@@ -19,6 +19,11 @@ pub fn excerpt(text: &str, limit: usize) -> String {
 
 /// `text` without escape sequences, controls or direction overrides. Line feeds and tabs stay.
 pub fn plain(text: &str) -> String {
+    let harmless =
+        |c: char| c == '\n' || !c.is_control() && !matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if text.chars().all(harmless) {
+        return text.into();
+    }
     let mut out = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {

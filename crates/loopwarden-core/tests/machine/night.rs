@@ -7,7 +7,7 @@ use jiff::tz::{TimeZone, TimeZoneDatabase};
 use loopwarden_core::machine::disk::{Space, Volume};
 use loopwarden_core::machine::gate::Gate;
 use loopwarden_core::machine::incident::Page;
-use loopwarden_core::machine::screen::{AUTO, Profiles, Reader, Screen, Sight, Zones};
+use loopwarden_core::machine::screen::{AUTO, Memory, Profiles, Reader, Screen, Sight, Zones};
 use loopwarden_core::machine::time::{Now, Span, Wall};
 use loopwarden_core::machine::units::Bytes;
 use loopwarden_core::machine::{Condition, Effect, Fact, Policy, Role, State, Status, step};
@@ -37,7 +37,7 @@ pub fn at(text: &str) -> Wall {
     text.parse::<jiff::Timestamp>().unwrap().into()
 }
 
-pub fn read(text: &str, agent: &str, known: Option<&str>, now: Wall, zone: &'static str) -> Sight {
+pub fn read(text: &str, agent: &str, known: Option<&Memory>, now: Wall, zone: &'static str) -> Sight {
     let screen = Screen { text: text.into(), ..Screen::default() };
     Reader { profiles: &PROFILES, agent, known, nudge: NUDGE, zones: &In(zone) }.read(&screen, now)
 }
@@ -91,7 +91,7 @@ impl Night {
     }
 
     pub fn sight(&self, text: &str) -> Fact {
-        Fact::Screen(Box::new(read(text, AUTO, self.state.agent(), self.now.wall, "UTC")))
+        Fact::Screen(Box::new(read(text, AUTO, Some(self.state.screen()), self.now.wall, "UTC")))
     }
 
     pub fn show(&mut self, text: &str) -> Condition {

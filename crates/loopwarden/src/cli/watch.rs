@@ -5,7 +5,6 @@ use anyhow::{Error, Result, ensure};
 use super::{NO, YES, status};
 use crate::config::{Length, LoopTable, Period, Place};
 use crate::context::{Context, Globals};
-use crate::drive::snapshot::Snapshot;
 use crate::probe::tmux::Target;
 use crate::watch::{self, Wanted};
 
@@ -51,7 +50,7 @@ pub fn main(context: &Context, globals: &Globals, args: &Args) -> Result<u8> {
     if !args.once {
         return watch::resident(context, globals, &wanted).map(|()| YES);
     }
-    let (names, faults) = watch::once(context, &wanted)?;
-    let code = status::show(&Snapshot::of(context, names), args.json);
-    Ok(if faults.is_empty() { code } else { code.max(NO) })
+    let (snapshot, matched) = watch::once(context, &wanted)?;
+    let code = status::show(&snapshot, args.json);
+    Ok(if matched { code } else { code.max(NO) })
 }

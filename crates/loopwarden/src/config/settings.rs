@@ -41,8 +41,17 @@ macro_rules! set {
 impl Config {
     /// `flags`, over the loop's own table, over `[defaults]`.
     pub fn settings(&self, name: &LoopName, flags: &LoopTable) -> Settings {
+        self.member_settings(name, flags, None)
+    }
+
+    /// For a loop that a glob adopted, the glob's table lies beneath the loop's own.
+    pub fn member_settings(&self, name: &LoopName, flags: &LoopTable, glob: Option<&str>) -> Settings {
+        let is_family =
+            |table: &&LoopTable| glob.is_some() && table.tmux.as_ref().map(ToString::to_string).as_deref() == glob;
+        let family = self.r#loop.values().find(is_family).map(|table| LoopTable { heartbeat: None, ..table.clone() });
         let mut keys = flags.clone();
         keys.inherit(self.r#loop.get(name).cloned().unwrap_or_default());
+        keys.inherit(family.unwrap_or_default());
         keys.inherit(self.defaults.clone());
         keys.on_halt = keys.on_halt.or_else(|| self.disk.on_halt.clone());
 

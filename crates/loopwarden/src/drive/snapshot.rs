@@ -46,14 +46,18 @@ impl Snapshot {
         context.store.loops().into_iter().chain(configured).chain(Listing::of(context.store.dir()).loops()).collect()
     }
 
-    /// It changes nothing.
-    pub fn of(context: &Context, names: impl IntoIterator<Item = LoopName>) -> Self {
-        let listing = Listing::of(context.store.dir());
+    pub fn empty(context: &Context) -> Self {
         let watcher = context
             .store
             .last_tick()
             .map(|Tick { at, process, .. }| Watcher { last_tick: at, running: process.map(sys::is_alive) });
-        let mut snapshot = Self { loops: Vec::new(), watcher, errors: Vec::new() };
+        Self { loops: Vec::new(), watcher, errors: Vec::new() }
+    }
+
+    /// It changes nothing.
+    pub fn of(context: &Context, names: impl IntoIterator<Item = LoopName>) -> Self {
+        let listing = Listing::of(context.store.dir());
+        let mut snapshot = Self::empty(context);
         for name in names {
             match look(context, name, &listing) {
                 Ok(status) => snapshot.loops.push(status),

@@ -222,7 +222,9 @@ impl<'s, 'a> Iteration<'s, 'a> {
             true => Fact::Unreadable("nothing reads the output of `loopwarden run`, so the command is held up".into()),
             false => Fact::Present,
         });
-        facts.extend(self.relay.screen().and_then(|screen| driver.see(screen, &session.profiles)));
+        // Until the start has been recorded, the screen that is known is the last iteration's.
+        let screen = driver.state.run.is_running().then(|| self.relay.screen()).flatten();
+        facts.extend(screen.and_then(|screen| driver.see(screen, &session.profiles)));
         facts.extend(self.ending.is_some().then_some(Fact::Exited));
 
         let asking = Asking { access: Access::Update, role: Role::Runner, facts, paced: true };

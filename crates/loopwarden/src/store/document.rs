@@ -19,6 +19,8 @@ const MAGIC: &str = "loopwarden-state";
 const VERSION: u64 = 1;
 /// A sector each, so that losing power tears one at most.
 const HEADER: u64 = 512;
+/// The rest of the sector is padding.
+const LONGEST_HEADER: usize = 128;
 const DATA: u64 = 2 * HEADER;
 const SMALLEST_FILE: u64 = 16 << 10;
 const LARGEST_VALUE: u64 = 16 << 20;
@@ -46,12 +48,13 @@ impl Header {
 
     fn encode(self) -> String {
         let Self { serial, offset, length, sum } = self;
-        format!("{:<511}\n", format!("{MAGIC} {VERSION} {serial} {offset} {length} {sum}"))
+        let line = format!("{MAGIC} {VERSION} {serial} {offset} {length} {sum}");
+        [&line, &" ".repeat(HEADER as usize - 1 - line.len()), "\n"].concat()
     }
 
     /// `Err` holds the version, if it is a newer one.
     fn decode(sector: &[u8]) -> Result<Option<Self>, u64> {
-        let line = String::from_utf8_lossy(sector);
+        let line = String::from_utf8_lossy(&sector[..LONGEST_HEADER]);
         let Some(rest) = line.strip_prefix(MAGIC) else { return Ok(None) };
         let numbers: Vec<u64> = rest.split_ascii_whitespace().map_while(|word| word.parse().ok()).collect();
         match numbers[..] {

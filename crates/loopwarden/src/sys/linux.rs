@@ -9,9 +9,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use rustix::time::{ClockId, clock_gettime};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Mount, OpenFile};
@@ -22,9 +21,7 @@ pub const ADOPTS_ORPHANS: bool = !cfg!(feature = "portable");
 const LOCAL_TYPES: &str = "ext2 ext3 ext4 xfs btrfs zfs f2fs bcachefs jfs reiserfs nilfs2 vfat exfat ntfs3 tmpfs \
     ramfs rootfs overlay squashfs erofs iso9660 devtmpfs proc sysfs";
 
-pub fn awake() -> Duration {
-    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
-}
+pub(super) const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
 
 pub(super) fn boot_id() -> u64 {
     let mut id = [0; 36];
@@ -116,4 +113,13 @@ pub fn reserve_tail(file: &File, size: u64, more: u64) {
 /// Fewer, larger reads for a command that floods its output.
 pub fn widen_pipe(pipe: impl AsFd) {
     let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
+}
+
+/// For a process that stays: glibc would give each short-lived thread a heap of its own, and keep them all.
+pub fn share_one_heap() {
+    // SAFETY: `mallopt` takes no pointers.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
 }

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{mem, ptr, thread};
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -18,12 +18,8 @@ use super::{Mount, OpenFile};
 /// Orphans go to launchd, so the tree is also found by its session and a variable in its environment.
 pub const ADOPTS_ORPHANS: bool = false;
 
-pub fn awake() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is valid for writes. Unlike CLOCK_MONOTONIC, this clock stands still during sleep.
-    unsafe { libc::clock_gettime(libc::CLOCK_UPTIME_RAW, &raw mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-}
+/// CLOCK_MONOTONIC runs on during sleep here.
+pub(super) const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
 
 pub(super) fn boot_id() -> u64 {
     let mut id = [0_u8; 64];
@@ -132,3 +128,6 @@ pub fn reserve_tail(file: &File, size: u64, more: u64) {
 
 /// Pipes grow by themselves here.
 pub fn widen_pipe(_: impl AsFd) {}
+
+/// The allocator needs no telling here.
+pub fn share_one_heap() {}

@@ -1,9 +1,10 @@
 //! Writing to stdout and stderr. A closed, full or blocked one never stops supervision.
 
+use std::env;
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender, SyncSender};
+use std::sync::{LazyLock, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -98,7 +99,10 @@ pub enum Colour {
 
 /// `text` in colour, if stdout is a terminal and the user has not said no.
 pub fn paint(colour: Colour, text: &str) -> String {
-    let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-        || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-    if !unwanted && io::stdout().is_terminal() { format!("\x1b[1;{}m{text}\x1b[0m", colour as u8) } else { text.into() }
+    static WANTED: LazyLock<bool> = LazyLock::new(|| {
+        io::stdout().is_terminal()
+            && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+            && env::var_os("TERM").is_none_or(|term| term != "dumb")
+    });
+    if *WANTED { format!("\x1b[1;{}m{text}\x1b[0m", colour as u8) } else { text.into() }
 }

@@ -64,6 +64,10 @@ impl Watched<'_> {
         self.pane.is_some() || self.driver.settings.keys.heartbeat.is_some()
     }
 
+    pub fn complaint(&self) -> Option<&String> {
+        self.complaint.as_ref()
+    }
+
     pub fn complain(&mut self, error: Option<Error>) {
         let complaint = error.map(|error| format!("{error:#}"));
         if let Some(complaint) = complaint.as_ref().filter(|_| complaint != self.complaint) {
@@ -77,8 +81,6 @@ impl Watched<'_> {
 pub(super) struct Family {
     pub socket: Socket,
     pub pattern: Target,
-    /// The keys that its loops inherit.
-    keys: LoopTable,
     /// Why it has no loops.
     pub fault: Option<String>,
 }
@@ -114,13 +116,11 @@ impl<'a> Watcher<'a> {
             let settings = context.config.settings(&name, &flags);
             match settings.keys.tmux.clone() {
                 Some(pattern) if pattern.is_glob() => {
-                    let keys = LoopTable { heartbeat: None, ..settings.keys };
-                    watcher.families.push(Family { socket: socket_of(&keys), pattern, keys, fault: None });
+                    watcher.families.push(Family { socket: socket_of(&settings.keys), pattern, fault: None });
                 }
-                target => watcher.enlist(name, settings, target.map(|target| (target.clone(), target))),
+                target => watcher.enlist(name, settings, target.map(|target| (target.clone(), target)), None),
             }
         }
-        watcher.enlist_orphans();
         watcher.enlist_runs();
         ensure!(
             !watcher.loops.is_empty() || !watcher.families.is_empty(),
@@ -166,20 +166,20 @@ impl<'a> Watcher<'a> {
     }
 
     /// `pane` is the pattern that the user gave and the exact target.
-    fn enlist(&mut self, name: LoopName, settings: Settings, pane: Option<(Target, Target)>) {
+    fn enlist(&mut self, name: LoopName, settings: Settings, pane: Option<(Target, Target)>, state: Option<State>) {
         let socket = socket_of(&settings.keys);
         let mut driver = Driver::new(self.context, name.clone(), settings);
-        driver.state = self.context.store.peek(&self.context.store.state_file(&name));
+        driver.state = state.unwrap_or_else(|| self.context.store.peek(&self.context.store.state_file(&name)));
         let pinned = driver.state.post().and_then(|post| post.pane.as_ref()?.pinned);
         let pane = pane.map(|(pattern, target)| Aim { socket, pattern, target, pinned });
         self.loops.insert(name, Watched { driver, pane, load: Load::default(), complaint: None });
     }
 
-    fn enlist_member(&mut self, name: LoopName, family: usize, target: Target) {
-        let Family { pattern, keys, .. } = &self.families[family];
-        let mut settings = self.context.config.settings(&name, keys);
-        settings.flags = self.context.config.settings(&name, &self.wanted.flags).flags;
-        self.enlist(name, settings, Some((pattern.clone(), target)));
+    fn enlist_member(&mut self, name: LoopName, family: usize, target: Target, state: Option<State>) {
+        let Family { pattern, socket, .. } = &self.families[family];
+        let mut settings = self.context.config.member_settings(&name, &self.wanted.flags, Some(&pattern.to_string()));
+        settings.keys.tmux_socket = socket.clone().map(Place);
+        self.enlist(name, settings, Some((pattern.clone(), target)), state);
     }
 
     fn strangers(&self) -> Vec<(LoopName, State)> {
@@ -189,14 +189,14 @@ impl<'a> Watcher<'a> {
     }
 
     /// The loops that a glob adopted under an earlier watcher. One whose pane has gone since would go unnoticed.
-    fn enlist_orphans(&mut self) {
+    pub(super) fn enlist_orphans(&mut self) {
         for (name, state) in if self.families.is_empty() { Vec::new() } else { self.strangers() } {
             let Some(pane) = state.post().and_then(|post| post.pane.as_ref()) else { continue };
             let is_theirs = |family: &Family| {
                 family.pattern.to_string() == pane.pattern && family.socket == pane.socket.as_ref().map(Into::into)
             };
             if let Some((family, target)) = self.families.iter().position(is_theirs).zip(pane.target.parse().ok()) {
-                self.enlist_member(name, family, target);
+                self.enlist_member(name, family, target, Some(state));
             }
         }
     }
@@ -209,7 +209,7 @@ impl<'a> Watcher<'a> {
                 && self.context.named_loop.as_ref().is_none_or(|only| *only == name)
             {
                 let settings = self.context.settings(&name);
-                self.enlist(name, settings, None);
+                self.enlist(name, settings, None, Some(state));
             }
         }
     }
@@ -233,7 +233,7 @@ impl<'a> Watcher<'a> {
                 // A table with no probe of its own only tunes the loop of that name.
                 let taken = self.loops.get(&name).is_some_and(Watched::has_probe);
                 let name = if taken { name.distinct(format!("{socket:?}{target}").as_bytes()) } else { name };
-                self.enlist_member(name, family, target);
+                self.enlist_member(name, family, target, None);
             }
             let has_loops =
                 self.loops.values().any(|watched| watched.pane.as_ref().is_some_and(|aim| aim.pattern == pattern));

@@ -145,7 +145,8 @@ fn a_writer_at_full_speed_is_frozen_in_time_and_goes_on_later_on_a_private_volum
     let Some(volume) = private_volume("size=1g") else { return };
     let project = &volume.0;
     project.configure("tick = \"200ms\"\n[disk]\npaths = [\"vol\"]\nhalt_below = \"400MiB\"");
-    let script = "setsid sh -c 'echo $$ > pid; exec dd if=/dev/zero of=vol/big bs=1M count=1500' & wait $!";
+    let script =
+        "setsid sh -c 'echo $$ > pid; exec dd if=/dev/zero of=vol/big bs=1M count=1500 iflag=fullblock' & wait $!";
     let mut run = project.start("run --once --hang-after 3s", script);
     let writer = project.pids("pid", 1)[0];
     eventually("the writer is frozen", || process_state(writer) == Some('T'));

@@ -194,3 +194,15 @@ fn a_timers_loop_pages_when_its_runs_cease() {
     eventually("it is overdue", || project.run("watch --once").code == 1);
     project.run("run --once -- true").exits(0).says("resolved overdue");
 }
+
+#[test]
+fn an_adopted_loops_own_table_lies_over_the_globs_which_lies_over_the_defaults() {
+    let project = Project::with_config(&format!(
+        "{QUICK}[loop.all]\ntmux = \"a*\"\nhang_after = \"1h\"\n[loop.a2]\nhang_after = \"2h\""
+    ));
+    let tmux = Tmux::new(&project);
+    tmux.session("a1", &["sleep", "600"]);
+    tmux.session("a2", &["sleep", "600"]);
+    let loops = project.run("watch --once --json").exits(0).json()["loops"].clone();
+    assert_eq!([&loops[0]["seconds_until_hung"], &loops[1]["seconds_until_hung"]], [3600, 7200]);
+}

@@ -27,13 +27,10 @@ pub(super) struct Line<'a> {
 
 /// One spelling for what clients spell in several ways.
 pub(super) fn tidy(text: &str) -> String {
-    let respell = |c| match c {
-        '\u{a0}' | '\u{202f}' | '\t' => ' ',
-        '’' | '‘' => '\'',
-        '∙' | '⋅' => '·',
-        c => c,
-    };
-    plain(text).chars().map(respell).collect()
+    let spellings = [("\u{a0}", " "), ("\u{202f}", " "), ("\t", " "), ("’", "'"), ("‘", "'"), ("∙", "·"), ("⋅", "·")];
+    spellings
+        .into_iter()
+        .fold(plain(text), |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text })
 }
 
 fn is_drawing(c: char) -> bool {

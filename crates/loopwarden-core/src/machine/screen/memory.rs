@@ -24,6 +24,7 @@ pub struct Memory {
     /// The last screen's content, run together. Text that was only wrapped anew is found in it.
     text: String,
     content: u64,
+    pub(super) body: u64,
     raw: u64,
     shape: u64,
     tokens: Option<u64>,
@@ -78,8 +79,9 @@ impl Memory {
         }
         self.redraw_until.take_if(|until| clock > *until);
 
-        let content = hash_all(sight.content.iter().map(String::as_str));
-        let fresh = content != self.content && self.remember(&sight.content);
+        let lines = sight.content.as_deref();
+        let content = lines.map_or(self.content, |lines| hash_all(lines.iter().map(String::as_str)));
+        let fresh = content != self.content && lines.is_some_and(|lines| self.remember(lines));
         let counting = sight.tokens.is_some_and(|tokens| self.count(tokens));
         let progress = self.primed && (fresh && self.redraw_until.is_none() || counting);
         if progress {
@@ -88,7 +90,10 @@ impl Memory {
             *(if content == self.content { &mut self.noise_at } else { &mut self.repeat_at }) = Some(clock);
         }
 
-        self.stuttering = sight.content.last_chunk::<4>().is_some_and(|last| last.iter().all(|line| *line == last[0]));
+        if let Some(lines) = lines {
+            self.stuttering = lines.last_chunk::<4>().is_some_and(|last| last.iter().all(|line| *line == last[0]));
+            self.body = sight.body;
+        }
         self.primed = true;
         (self.content, self.raw, self.kind, self.resumes) = (content, sight.raw, sight.kind, sight.resumes);
         self.shape = if sight.shape == 0 { self.shape } else { sight.shape };
