@@ -96,7 +96,22 @@ def tick_seconds() -> float:
     return float(json.loads(Path("../state/watch.tick").read_text())["seconds"])
 
 
-ROWS: dict[str, Callable[[], None]] = {"gate": gate, "panes": panes}
+def tasks() -> None:
+    for size in [1000, 10_000]:
+        Path(f"t{size}").mkdir()
+        for n in range(size):
+            state = ["todo", "waiting", "done", "backlog"][n % 4]
+            fields = f"state: {state}\npriority: {['low', 'medium', 'high'][n % 3]}\ncreated: 2026-0{1 + n % 9}-1{n % 10}\ntags: [a, b]"
+            requires = f"\nrequires: [task-{n // 2}]" if n % 5 == 4 else ""
+            Path(f"t{size}/task-{n}.md").write_text(f"---\n{fields}{requires}\n---\n# Task {n}\n\n{'Some words about it. ' * 20}\n")
+        Path(f"{size}.toml").write_text(f'[tasks]\ndir = "t{size}"')
+    commands = [f"{BINARY} next --json --config {size}.toml" for size in [10_000, 1000]] + ["sh -c 'cat t10000/*'"]
+    seconds = medians(commands, rounds=3, runs=10)
+    report("`next --json`, 10,000 task files", seconds[0] * 1000, "`cat` of those files", seconds[2] * 1000, "ms")
+    report("the same", seconds[0] * 1000, "`next --json`, 1,000 task files", seconds[1] * 1000, "ms")
+
+
+ROWS: dict[str, Callable[[], None]] = {"gate": gate, "panes": panes, "tasks": tasks}
 
 if __name__ == "__main__":
     print("| Work | loopwarden | Beside | Peer | Ratio |\n|---|---|---|---|---|")

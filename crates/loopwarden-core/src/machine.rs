@@ -20,12 +20,14 @@ mod name;
 mod policy;
 pub mod quiet;
 pub mod screen;
+pub mod select;
 mod state;
 mod status;
 mod step;
 pub mod supervisor;
 pub mod text;
 pub mod time;
+pub mod tripwire;
 pub mod units;
 pub mod when;
 

@@ -3,5 +3,6 @@
 pub mod command;
 pub mod nudge;
 pub mod restart;
+pub mod rewrite;
 pub mod tree;
 pub mod wrap;

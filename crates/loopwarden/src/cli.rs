@@ -1,14 +1,17 @@
 //! The command line. Each file here parses, calls and prints.
 
 mod control;
+mod cover;
 mod gate;
 mod log;
+mod next;
 mod quiet;
 mod replay;
 mod run;
 mod screen;
 mod shortcut;
 mod status;
+mod sweep;
 mod watch;
 
 use std::process::ExitCode;
@@ -56,6 +59,16 @@ enum Command {
     Gate(gate::Args),
     /// Watch tmux panes and heartbeat files for hangs, dialogs and limits
     Watch(watch::Args),
+    /// What should the loop work on? Exits 1 if there is nothing
+    Next(next::Args),
+    /// End a claim on a task or lane, and say what came of it
+    Done(next::Done),
+    /// Does a timer already cover this lane? Exits 0 for covered and 1 for open
+    Covered(cover::Covered),
+    /// Run a timer's job, holding its lane and marking its artifact on success
+    Cover(cover::Cover),
+    /// List, or release, the waiting tasks whose wait is over
+    Sweep(sweep::Args),
     /// Declare a nap, during which silence is no hang
     Quiet(quiet::Args),
     /// Give a sign of life
@@ -115,6 +128,11 @@ fn dispatch(Cli { command, globals }: Cli) -> Result<u8> {
         Command::Forget => control::forget(context),
         Command::Screen(args) => screen::main(context, &args),
         Command::Replay(args) => replay::main(context, &args),
+        Command::Next(args) => next::main(context, &args),
+        Command::Done(args) => next::done(context, &args),
+        Command::Covered(args) => cover::covered(context, &args),
+        Command::Cover(args) => cover::cover(context, &args),
+        Command::Sweep(args) => sweep::main(context, &args),
         Command::Beat => quiet::beat(context),
         Command::Pause(reason) => control::pause(context, reason),
         Command::Resume => control::resume(context),

@@ -4,6 +4,7 @@ mod error;
 mod schema;
 mod settings;
 mod value;
+pub mod work;
 
 use std::env;
 use std::fs::File;

@@ -3,6 +3,7 @@
 pub mod gate;
 pub mod halt;
 pub mod snapshot;
+pub mod survey;
 
 use std::path::{Path, PathBuf};
 

@@ -8,8 +8,10 @@ mod drive;
 mod probe;
 mod replay;
 mod run;
+mod select;
 mod store;
 mod sys;
+mod tasks;
 mod view;
 mod watch;
 

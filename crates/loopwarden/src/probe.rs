@@ -1,7 +1,9 @@
 //! Looking at the machine. A probe reports what it saw, within a deadline, and judges nothing.
 
+pub mod artifact;
 pub mod diagnosis;
 pub mod disk;
+pub mod drift;
 pub mod mounts;
 pub mod processes;
 pub mod tmux;

@@ -1,9 +1,11 @@
 //! `run`: the loop around a command.
 
+mod admission;
 mod control;
 mod iteration;
 pub mod keeper;
 mod launch;
+mod lease;
 mod prompt;
 mod relay;
 mod senses;
@@ -17,14 +19,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use loopwarden_core::machine::iteration::Outcome;
 use loopwarden_core::machine::screen::Profiles;
+use loopwarden_core::machine::select::Settlement;
 use loopwarden_core::machine::text::count;
 use loopwarden_core::machine::{Fact, Role};
 
+use self::admission::Admission;
 pub use self::launch::check_program;
 pub use self::prompt::{PLACEHOLDER, Prompt};
-use crate::drive::gate::Asking;
 use crate::drive::{Driver, Effects};
-use crate::store::document::Access;
 use crate::sys;
 use crate::sys::signals::{self, Inbound, SIGCONT, SIGTSTP, SIGWINCH};
 use crate::view::console::{self, say, warn};
@@ -87,8 +89,13 @@ impl Session<'_> {
     /// Returns why the loop has ended.
     fn repeat(&mut self) -> Result<String> {
         loop {
-            if self.pass_gate()? {
-                self.iterate()?;
+            if let Admission::Go(leased) = self.admit()? {
+                let iterated = self.iterate(leased.as_ref().map(|leased| &leased.pick));
+                let outcome = self.driver.state.run.last.filter(|_| iterated.is_ok());
+                if let Some(leased) = leased {
+                    leased.settle(self.driver.context, outcome.map_or(Settlement::Released, Into::into));
+                }
+                iterated?;
                 self.done += 1;
                 self.last = self.driver.state.run.last;
             }
@@ -126,34 +133,6 @@ impl Session<'_> {
         let reached = self.plan.once || self.plan.iterations.is_some_and(|wanted| self.done >= wanted);
         self.told_to_end()
             .or_else(|| reached.then(|| format!("`run` finished after {}", count(self.done, "iteration"))))
-    }
-
-    /// Waits for the gate to open, and says whether it has.
-    fn pass_gate(&mut self) -> Result<bool> {
-        let mut facts = vec![Fact::Iteration];
-        let mut told = Vec::new();
-        loop {
-            facts.extend(self.findings.1.try_iter());
-            let asking =
-                Asking { access: Access::Update, role: Role::Runner, facts: std::mem::take(&mut facts), paced: true };
-            let effects = self.driver.ask(&asking)?;
-            self.look_into_halt(&effects);
-            if self.plan.once {
-                self.driver.recover_unsaved(Role::Runner)?;
-            }
-            let gate = self.driver.gate();
-            if self.told_to_end().is_some() || gate.halted_by.is_empty() {
-                return Ok(self.told_to_end().is_none());
-            }
-            if self.plan.once {
-                return self.step(vec![Fact::Skipped(gate.reasons.join("; "))]).map(|_| false);
-            }
-            if told != gate.halted_by {
-                say!("{}: waiting at the gate: {}", gate.name, gate.reasons.join("; "));
-                told = gate.halted_by;
-            }
-            self.doze(LONGEST_DOZE);
-        }
     }
 
     /// Sleeps while no command runs.

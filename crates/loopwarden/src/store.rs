@@ -3,6 +3,7 @@
 pub mod document;
 mod handoff;
 pub mod journal;
+pub mod ledger;
 mod names;
 pub mod output;
 mod reserve;

@@ -18,6 +18,7 @@ use anyhow::Result;
 use loopwarden_core::machine::disk::Volume;
 use loopwarden_core::machine::screen::Profiles;
 use loopwarden_core::machine::supervisor::Process;
+use loopwarden_core::machine::tripwire::Survey;
 use loopwarden_core::machine::{Fact, LoopName, Role};
 
 pub use self::roster::Wanted;
@@ -25,8 +26,10 @@ use self::roster::{Family, Watched};
 use crate::context::{Context, Globals};
 use crate::drive::halt::Inquest;
 use crate::drive::snapshot::Snapshot;
+use crate::drive::survey::{Surveyed, survey};
 use crate::probe::disk::Watchlist;
 use crate::probe::tmux::{self, Server};
+use crate::store::document::Access;
 use crate::store::signals::Listing;
 use crate::sys::signals::{self, Inbound, SIGHUP};
 use crate::sys::{self, Proc};
@@ -40,6 +43,7 @@ enum Wake {
     /// A server's answer, to a tick or to a second look for these loops.
     Server(Socket, Result<Server, String>, Option<Vec<LoopName>>),
     Found(Vec<LoopName>, Fact),
+    Surveyed(Survey, Instant),
     /// A thread has ended.
     Done,
 }
@@ -58,6 +62,9 @@ struct Watcher<'a> {
     /// The threads that `watch --once` must wait for.
     pending: usize,
     tick: Tick,
+    /// The last reading of the drift and gridlock tripwires, and when the next is due unless one is under way.
+    survey: Option<Survey>,
+    next_survey: Option<Instant>,
 }
 
 /// What all loops share during one tick.
@@ -77,6 +84,8 @@ struct Tick {
 pub fn once(context: &Context, wanted: &Wanted) -> Result<(Snapshot, bool)> {
     let (sender, receiver) = mpsc::channel();
     let mut watcher = Watcher::new(context, wanted, None, sender)?;
+    let surveyed = survey(&context.config, &context.project, Access::Update);
+    (watcher.survey, watcher.next_survey) = (Some(surveyed.survey), None);
     watcher.tick();
     // While tmux is busy answering.
     watcher.enlist_orphans();
@@ -160,6 +169,14 @@ impl Watcher<'_> {
     fn tick(&mut self) {
         let started = self.tick.started.or(Some(Instant::now()));
         self.enlist_runs();
+        if self.next_survey.take_if(|due| Instant::now() >= *due).is_some() {
+            let (config, project) = (self.context.config.clone(), self.context.project.clone());
+            let started = self.spawn(move |sender| {
+                let Surveyed { survey, next, .. } = survey(&config, &project, Access::Update);
+                let _ = sender.send(Wake::Surveyed(survey, next));
+            });
+            self.next_survey = (!started).then(Instant::now);
+        }
         let sockets = self
             .loops
             .values()
@@ -237,6 +254,11 @@ impl Watcher<'_> {
                     let stepped = watched.driver.step(Role::Bystander, vec![fact.clone()]);
                     watched.complain(stepped.err());
                 }
+            }
+            Wake::Surveyed(mut survey, next) => {
+                survey.repairs.splice(..0, self.survey.take().into_iter().flat_map(|unreported| unreported.repairs));
+                // With no tripwires in the config, the one empty reading is all there is to say.
+                (self.survey, self.next_survey) = (Some(survey), self.context.config.has_tripwires().then_some(next));
             }
             Wake::Done => self.pending = self.pending.saturating_sub(1),
             Wake::Signal(_) => {}

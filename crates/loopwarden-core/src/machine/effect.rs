@@ -67,6 +67,7 @@ pub enum Event {
     },
     Start {
         iteration: u64,
+        pick: Option<String>,
     },
     Iteration {
         iteration: u64,
@@ -76,6 +77,7 @@ pub enum Event {
         duration: f64,
         exit_code: Option<i32>,
         signal: Option<i32>,
+        pick: Option<String>,
     },
     Action {
         action: String,

@@ -8,6 +8,7 @@ use super::disk::Volume;
 use super::iteration::Ending;
 use super::screen::Sight;
 use super::supervisor::Post;
+use super::tripwire;
 
 /// One thing seen or done. Traces store facts, so a variant keeps its name and meaning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +23,7 @@ pub enum Fact {
     },
     /// What fills the disk, in answer to [`Effect::Explain`](super::Effect::Explain).
     Explained(Vec<String>),
+    Survey(tripwire::Survey),
     /// The stored state was damaged, and what it said of the disk cannot be trusted.
     StateDamaged {
         detail: String,
@@ -80,6 +82,12 @@ pub enum Fact {
     Started {
         attended: bool,
     },
+    /// The task or lane that the next iteration is for.
+    Picked(String),
+    /// `run` waits, for this reason.
+    NoWork(String),
+    /// Another holder has the work that the iteration is doing.
+    LeaseLost(String),
     /// `run` has frozen its command on the operator's Ctrl-Z, or has gone on.
     Suspended(bool),
     /// The command itself has exited. What it left behind is being ended, which is no hang.
@@ -98,9 +106,13 @@ impl Fact {
     /// Whether saying it again changes nothing, so that a trace can leave the repeats out.
     pub fn is_standing(&self) -> bool {
         use Fact::*;
+        if let Survey(survey) = self {
+            return survey.repairs.is_empty();
+        }
         matches!(
             self,
-            Sentinels(_)
+            NoWork(_)
+                | Sentinels(_)
                 | NapReason(_)
                 | Stamp { .. }
                 | Present

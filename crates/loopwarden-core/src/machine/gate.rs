@@ -11,6 +11,8 @@ use super::{LoopName, State};
 #[serde(rename_all = "snake_case")]
 pub enum Hold {
     Disk,
+    Drift,
+    Gridlock,
     Breaker,
     Paused,
     Limit,
@@ -48,6 +50,7 @@ impl State {
     /// Each hold with its evidence. A hold can have several lines.
     pub(super) fn holds(&self, now: Wall) -> Vec<(Hold, String)> {
         let mut holds: Vec<_> = self.disk.reasons(Tier::Halt).into_iter().map(|why| (Hold::Disk, why)).collect();
+        holds.extend(self.tripped());
         let breaker = &self.ladder.breaker;
         holds.extend(breaker.blocks_until(now).and(breaker.reason(now)).map(|why| (Hold::Breaker, why)));
         holds.extend(self.pause_reason().map(|why| (Hold::Paused, why)));
@@ -78,6 +81,7 @@ impl State {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.disk.reasons(Tier::Warn);
         warnings.extend(self.disk.flap_warning());
+        warnings.extend(self.tripwire_warnings());
         warnings.extend(self.quiet.warnings(self.timing.max_quiet));
         warnings
     }

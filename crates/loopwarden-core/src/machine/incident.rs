@@ -17,6 +17,13 @@ pub enum Cause {
     Disk,
     DiskLow,
     Flapping,
+    Drift,
+    /// A drift that only warns.
+    DriftWarning,
+    Gridlock,
+    /// Gridlock, with a lane still open.
+    Decisions,
+    TimerQuiet,
     Breaker,
     Unknown,
     Dead,
@@ -29,7 +36,10 @@ pub enum Cause {
 impl Cause {
     /// Worth knowing, but nobody has to get up for it.
     fn is_notice(self) -> bool {
-        matches!(self, Self::DiskLow | Self::Flapping | Self::Limited)
+        matches!(
+            self,
+            Self::DriftWarning | Self::Decisions | Self::TimerQuiet | Self::DiskLow | Self::Flapping | Self::Limited
+        )
     }
 }
 

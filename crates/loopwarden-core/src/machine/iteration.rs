@@ -82,6 +82,8 @@ pub struct Run {
     child: Option<Child>,
     failures: u32,
     pub last: Option<Outcome>,
+    pub(super) pick: Option<String>,
+    pub(super) no_work: Option<String>,
     /// `stop` has asked for this to be the last iteration.
     pub stop: Option<String>,
     /// Why the last iteration hung. Hangs in a row are one incident, which lasts until an iteration ends by itself.
@@ -137,13 +139,25 @@ impl Run {
             exited: false,
             cut: None,
         });
-        cx.record(Event::Start { iteration });
+        self.no_work = None;
+        cx.record(Event::Start { iteration, pick: self.pick.clone() });
     }
 
     pub(super) fn suspend(&mut self, suspended: bool) {
         if let Some(child) = &mut self.child {
             child.suspended = suspended;
         }
+    }
+
+    fn cut(&mut self, cut: Cut, cx: &mut Cx) {
+        if let Some(child) = self.child.as_mut().filter(|child| child.cut.is_none() && !child.exited) {
+            let (Cut::Hung(reason) | Cut::Interrupted(reason)) = child.cut.insert(cut.clone()).clone();
+            cx.act(Effect::Cut(cut), "end", reason);
+        }
+    }
+
+    pub(super) fn interrupt(&mut self, why: String, cx: &mut Cx) {
+        self.cut(Cut::Interrupted(why), cx);
     }
 
     pub(super) fn exited(&mut self) {
@@ -163,7 +177,7 @@ impl Run {
 
     /// Closes the record of an iteration whose supervisor died.
     pub(super) fn abandon(&mut self, iteration: u64, cx: &mut Cx) {
-        self.stop = None;
+        (self.stop, self.no_work) = (None, None);
         if self.child.is_some() {
             self.conclude(iteration, Outcome::Interrupted, "its supervisor was killed".into(), &Ending::default(), cx);
         }
@@ -189,6 +203,7 @@ impl Run {
             duration: child.map_or(0.0, |child| cx.clock.since(child.started).as_secs_f64()),
             exit_code: ending.exit_code,
             signal: ending.signal,
+            pick: self.pick.take(),
         });
     }
 }
@@ -208,16 +223,15 @@ impl State {
             (true, Some(_)) | (false, None) => {}
         }
         let max_frozen = cx.policy.run.max_frozen;
-        child.cut = if child.frozen.is_some_and(|since| cx.clock.since(since) >= max_frozen) {
+        let cut = if child.frozen.is_some_and(|since| cx.clock.since(since) >= max_frozen) {
             Some(Cut::Interrupted(format!("frozen for longer than max_frozen ({max_frozen})")))
         } else if std::mem::take(&mut self.ladder.handoff) {
             Some(Cut::Interrupted("a restart was asked for".into()))
         } else {
             self.life.hang_reason(cx.clock).map(Cut::Hung)
         };
-        if let Some(cut) = child.cut.clone() {
-            let (Cut::Hung(reason) | Cut::Interrupted(reason)) = cut.clone();
-            cx.act(Effect::Cut(cut), "end", reason);
+        if let Some(cut) = cut {
+            self.run.cut(cut, cx);
         }
     }
 

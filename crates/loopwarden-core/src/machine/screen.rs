@@ -16,11 +16,11 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use self::layout::{Layout, Line};
 pub use self::memory::Memory;
 pub(super) use self::memory::Stir;
-pub use self::pattern::check_pattern;
+pub use self::pattern::Finder;
 use self::profile::Key;
 pub use self::profile::{AUTO, Profile, ProfileSpec, Profiles};
 pub use self::reset::Zones;
-pub(super) use self::reset::next_clock_time;
+pub(super) use self::reset::{MONTHS, WEEKDAYS, next_clock_time};
 use super::text::excerpt;
 use super::time::Wall;
 

@@ -13,6 +13,7 @@ use super::quiet::Quiet;
 use super::screen::Memory;
 use super::supervisor::{Post, Supervisor};
 use super::time::{Awake, Clock, Wall};
+use super::tripwire::Tripwires;
 use super::{Condition, Timing};
 
 /// The stored form of this is a released format: a new field needs a default, and an old one keeps its meaning.
@@ -28,6 +29,7 @@ pub struct State {
     pub run: Run,
     pub inbox: Inbox,
     pub incidents: Incidents,
+    pub tripwires: Tripwires,
     pub(super) paused: Option<String>,
     pub(super) life: Life,
     pub(super) limits: Limits,

@@ -68,6 +68,8 @@ pub struct Status {
     pub reasons: Vec<String>,
     pub warnings: Vec<String>,
     pub iteration: u64,
+    /// What the running iteration was given.
+    pub pick: Option<String>,
     pub last_outcome: Option<Outcome>,
     pub seconds_since_progress: Option<u64>,
     pub seconds_until_hung: Option<u64>,
@@ -154,7 +156,9 @@ impl State {
         match (self.supervisor.as_ref().map(|supervisor| supervisor.role), life.screen.kind) {
             (None, _) if life.last_progress.is_some() => (Condition::Working, format!("not watched; {progress}")),
             (None, _) => (Condition::Idle, "not watched: neither `run` nor `watch` holds it".into()),
-            (Some(Role::Runner), _) if !self.run.is_running() => (Condition::Idle, "between iterations".into()),
+            (Some(Role::Runner), _) if !self.run.is_running() => {
+                (Condition::Idle, self.run.no_work.clone().unwrap_or_else(|| "between iterations".into()))
+            }
             _ if self.ladder.starting_until.is_some() => (Condition::Working, "restarting".into()),
             (_, Kind::Error) => (Condition::Idle, format!("after an error: {}", life.screen.evidence)),
             (_, Kind::Idle | Kind::Limit) => (Condition::Idle, format!("at its prompt; {progress}")),
@@ -227,6 +231,7 @@ impl State {
             reasons,
             warnings: gate.warnings,
             iteration: self.iteration,
+            pick: self.run.pick.clone(),
             last_outcome: self.run.last,
             seconds_since_progress: self.life.last_progress.map(|(_, at)| clock.since(at).0 / 1000),
             seconds_until_hung: counting.then(|| self.hang_deadline().since(clock).0 / 1000),

@@ -105,6 +105,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
         }
         Fact::Disk { volumes, paced } => state.disk.read(volumes, *paced, state.iteration, cx),
         Fact::Explained(findings) => state.disk.explained(findings, cx),
+        Fact::Survey(survey) => state.tripwires.read(survey, cx),
         Fact::StateDamaged { detail } => {
             state.disk.distrust();
             cx.record(Event::Warning { message: detail.clone() });
@@ -117,6 +118,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
             }
             state.disk.forget_all_but(watched);
             state.ladder.reset();
+            state.tripwires.another_chance();
             state.limits.lift();
         }
         Fact::Stop { reason } if state.runner().is_some() => state.run.stop = Some(note(reason)),
@@ -167,12 +169,19 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
             state.life.forget_screen();
             state.limits.forget_banner();
             state.ladder.handoff = false;
+            state.tripwires.iteration_starts();
             state.run.start(*attended, state.iteration, cx);
+        }
+        Fact::Picked(id) => state.run.pick = Some(excerpt(id, 200)),
+        Fact::NoWork(why) => state.run.no_work = Some(excerpt(why, 400)),
+        Fact::LeaseLost(holder) => {
+            state.run.interrupt(format!("its lease ran out, and {} has the work now", excerpt(holder, 80)), cx)
         }
         Fact::Suspended(suspended) => state.run.suspend(*suspended),
         Fact::Exited => state.run.exited(),
         Fact::Ended(ending) => {
             let outcome = state.end_iteration(ending, cx);
+            state.tripwires.iteration_ends(!matches!(outcome, Outcome::Limited | Outcome::Interrupted));
             if outcome != Outcome::Limited {
                 state.limits.lift();
             }

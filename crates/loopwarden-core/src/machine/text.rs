@@ -51,3 +51,12 @@ pub fn count(n: impl TryInto<u64>, noun: &str) -> String {
         n => format!("{n} {noun}s"),
     }
 }
+
+/// The first few of a list, and how many more there are.
+pub fn some_of(items: &[impl AsRef<str>]) -> String {
+    let shown: Vec<String> = items.iter().take(6).map(|item| excerpt(item.as_ref(), 100)).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{}, and {more} more", shown.join(", ")),
+    }
+}

@@ -8,5 +8,6 @@ mod progress;
 mod quiet;
 mod running;
 mod screens;
+mod select;
 mod states;
 mod units;

@@ -1,4 +1,5 @@
 use std::thread;
+use std::time::Instant;
 
 use anyhow::Result;
 use loopwarden_core::machine::time::Span;
@@ -8,6 +9,7 @@ use super::answer;
 use crate::context::Context;
 use crate::drive::Driver;
 use crate::drive::gate::Asking;
+use crate::drive::survey::survey;
 use crate::store::document::Access;
 use crate::view;
 use crate::view::console::{self, say};
@@ -30,7 +32,13 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
     let mut driver = Driver::current(context, access);
     let mut asking = Asking { access, role: Role::Bystander, facts: vec![Fact::Iteration], paced: false };
     let mut warnings = Vec::new();
+    let mut next_survey = None;
     let gate = loop {
+        if next_survey.is_none_or(|due| Instant::now() >= due) && driver.is_surveyed() {
+            let surveyed = survey(&context.config, &context.project, access);
+            asking.facts.push(Fact::Survey(surveyed.survey));
+            next_survey = Some(surveyed.next);
+        }
         let effects = driver.ask(&asking)?;
         warnings.extend(effects.0.iter().filter_map(|effect| match effect {
             Effect::Record(Event::Warning { message }) => Some(message.clone()),

@@ -53,7 +53,7 @@ pub fn main(context: &Context, args: Args) -> Result<u8> {
     let mut prompt = Prompt::new(keys.prompt_file.as_ref().map(|file| file.0.as_path()))?;
     let placeholder = argv.iter().any(|arg| arg == PLACEHOLDER);
     ensure!(
-        !placeholder || !prompt.is_empty(),
+        !placeholder || !prompt.is_empty() || context.config.has_work(),
         "the command has {PLACEHOLDER}, but there is no prompt; pass --prompt-file FILE or pipe one in"
     );
     prompt.deliver(&argv, &[])?;

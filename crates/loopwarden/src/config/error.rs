@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Error, Result, anyhow, bail};
-use loopwarden_core::machine::text::excerpt;
+use loopwarden_core::machine::text::{excerpt, some_of};
 use toml::de::{DeTable, DeValue};
 
 use super::schema;
@@ -16,8 +16,10 @@ pub struct Source<'a> {
 /// `did you mean …?` for the nearest of `known`, or else all of them.
 pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    nearest(word, &known)
-        .map_or_else(|| format!("choose from {}", known.join(", ")), |near| format!("did you mean `{near}`?"))
+    nearest(word, &known).map_or_else(
+        || format!("choose from {}", if known.len() > 40 { some_of(&known) } else { known.join(", ") }),
+        |near| format!("did you mean `{near}`?"),
+    )
 }
 
 fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {

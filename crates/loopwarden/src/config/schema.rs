@@ -13,6 +13,7 @@ use super::suggest;
 use super::value::{
     AgentTables, CommandLine, Count, InodeLine, Layer, Length, Period, Place, Positive, Size, SpaceLine,
 };
+use super::work::{DriftTable, LaneTable, OnDrift, SelectorTable, TasksTable};
 use crate::probe::tmux::Target;
 
 /// Defines a table whose keys are all optional, and which layers key by key.
@@ -24,6 +25,7 @@ macro_rules! table {
         pub struct $name { $(pub $key: $kind,)* }
 
         impl $name {
+            #[allow(dead_code)]
             const KEYS: &[&str] = &[$(stringify!($key),)*];
         }
 
@@ -39,6 +41,8 @@ macro_rules! table {
     };
 }
 
+pub(super) use table;
+
 table! {
     Config {
         tick: Option<Period>,
@@ -48,6 +52,12 @@ table! {
         defaults: LoopTable,
         r#loop: BTreeMap<LoopName, LoopTable>,
         agent: BTreeMap<String, AgentTables>,
+        project: Option<String>,
+        tasks: Option<TasksTable>,
+        lane: BTreeMap<String, LaneTable>,
+        selector: SelectorTable,
+        drift: Option<Vec<DriftTable>>,
+        on_drift: Option<OnDrift>,
     }
 }
 
@@ -121,7 +131,7 @@ pub fn home_of(key: &str) -> Option<&'static str> {
 /// The path of keys to a value, and what is wrong with it.
 pub type Fault = (Vec<String>, String);
 
-fn fault<T>(keys: &[&str], message: impl Into<String>) -> Result<T, Fault> {
+pub(super) fn fault<T>(keys: &[&str], message: impl Into<String>) -> Result<T, Fault> {
     Err((keys.iter().map(|key| (*key).to_owned()).collect(), message.into()))
 }
 
@@ -129,6 +139,7 @@ impl Config {
     /// The faults that no single value shows.
     pub(super) fn check(&self) -> Result<(), Fault> {
         self.disk.check()?;
+        self.check_work()?;
         for (name, tables) in &self.agent {
             for spec in &tables.0 {
                 spec.check().or_else(|(key, error)| fault(&["agent", name, key], error.0))?;

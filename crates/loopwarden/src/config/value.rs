@@ -132,6 +132,7 @@ scalar!(Positive(u32), "a whole number of 1 or more", positive_number);
 
 impl Layer for String {}
 impl Layer for bool {}
+impl Layer for f64 {}
 impl Layer for Rung {}
 impl Layer for crate::probe::tmux::Target {}
 
@@ -168,6 +169,12 @@ impl<'de> Deserialize<'de> for CommandLine {
 
 const SHELL: &str = "/bin/sh";
 
+impl CommandLine {
+    pub fn shell(script: &str, dir: PathBuf) -> Self {
+        Self { argv: vec![SHELL.into(), "-c".into(), script.into()], dir }
+    }
+}
+
 struct Words;
 
 impl<'de> Visitor<'de> for Words {
@@ -178,7 +185,7 @@ impl<'de> Visitor<'de> for Words {
     }
 
     fn visit_str<E>(self, script: &str) -> Result<Self::Value, E> {
-        Ok(vec![SHELL.into(), "-c".into(), script.into()])
+        Ok(CommandLine::shell(script, PathBuf::new()).argv)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Self::Value, A::Error> {

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use loopwarden_core::machine::disk::{Tier, Volume};
 use loopwarden_core::machine::iteration::Ending;
+use loopwarden_core::machine::select::Pick;
 use loopwarden_core::machine::time::Span;
-use loopwarden_core::machine::{Fact, Role};
+use loopwarden_core::machine::{Event, Fact, Role};
 
 use super::Session;
 use super::control::Control;
@@ -26,6 +27,7 @@ use crate::sys;
 use crate::sys::signals::{self, SIGCONT, SIGINT, SIGTSTP, SIGWINCH};
 use crate::sys::terminal::{self, Raw};
 use crate::view::console::{self, warn};
+use crate::view::event;
 
 const ENDING_POLL: Duration = Duration::from_millis(10);
 
@@ -44,11 +46,23 @@ struct Iteration<'s, 'a> {
 }
 
 impl Session<'_> {
-    pub(super) fn iterate(&mut self) -> Result<()> {
+    pub(super) fn iterate(&mut self, pick: Option<&Pick>) -> Result<()> {
         let notes = self.driver.state.inbox.notes().to_vec();
-        let mut extras: Vec<String> = notes.iter().map(|note| format!("A note from the operator: {note}")).collect();
+        let mut extras: Vec<String> = pick.iter().map(|pick| pick.prompt.clone()).collect();
+        let drifts = self.driver.state.tripwires.drifts(true);
+        extras.extend(
+            drifts.map(|drift| format!("Before anything else, put this right, or the loop will halt: {drift}")),
+        );
+        extras.extend(notes.iter().map(|note| format!("A note from the operator: {note}")));
         let mut variables = self.driver.variables();
         variables.push(("LOOPWARDEN_ITERATION", self.driver.state.iteration.to_string().into()));
+        if let Some(pick) = pick {
+            variables.extend([
+                ("LOOPWARDEN_PICK", pick.key.id.clone().into()),
+                ("LOOPWARDEN_PICK_KIND", pick.key.kind.to_string().into()),
+            ]);
+            self.step(vec![Fact::Picked(pick.key.id.clone())])?;
+        }
         if let Some(handoff) = self.driver.context.store.take_handoff(&self.driver.name) {
             let text = std::fs::read(&handoff).unwrap_or_default();
             extras.push(format!("A handoff from the previous iteration:\n{}", String::from_utf8_lossy(&text)));
@@ -57,7 +71,9 @@ impl Session<'_> {
         let kill = self.driver.settings.keys.kill.as_ref();
         let launched = self.plan.prompt.deliver(&self.plan.argv, &extras).and_then(|delivery| {
             // Said before the start, so that it comes before the command's first line.
-            console::say!("{}: iteration {} starts", self.driver.name, self.driver.state.iteration);
+            let start =
+                Event::Start { iteration: self.driver.state.iteration, pick: pick.map(|pick| pick.key.id.clone()) };
+            console::say!("{}: {}", self.driver.name, event::describe(&start));
             console::flush();
             launch(delivery, self.plan.dir.as_deref(), variables.clone(), kill)
         });

@@ -89,6 +89,12 @@ pub fn own_program() -> io::Result<PathBuf> {
     if link.exists() { Ok(link.into()) } else { std::env::current_exe() }
 }
 
+/// Processes that get the same answer can see each other's pids.
+pub fn pid_space() -> String {
+    let namespace = fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino());
+    format!("{}/{namespace}", rustix::system::uname().nodename().to_string_lossy())
+}
+
 pub fn set_own_name(name: &CStr) {
     let _ = rustix::thread::set_name(name);
 }

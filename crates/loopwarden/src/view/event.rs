@@ -49,7 +49,10 @@ pub fn describe(event: &Event) -> String {
             Tier::Halt => format!("disk halt: {reason}"),
         },
         Event::Diagnosis { findings } => format!("what fills the disk:\n  {}", findings.join("\n  ")),
-        Event::Start { iteration } => format!("iteration {iteration} starts"),
+        Event::Start { iteration, pick } => format!(
+            "iteration {iteration} starts{}",
+            pick.as_ref().map(|pick| format!(" on {pick}")).unwrap_or_default()
+        ),
         Event::Iteration { iteration, outcome, reason, duration, .. } => {
             format!("iteration {iteration} {outcome} after {} ({reason})", Span((duration * 1000.0) as u64))
         }

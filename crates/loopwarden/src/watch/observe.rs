@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use loopwarden_core::machine::screen::Profiles;
 use loopwarden_core::machine::supervisor::{Post, Process};
+use loopwarden_core::machine::tripwire::Survey;
 use loopwarden_core::machine::{Effect, Fact, LoopName, Role, Source, State};
 
 use super::roster::Watched;
@@ -32,8 +33,15 @@ impl Watcher<'_> {
                 self.loops.remove(&name);
                 continue;
             }
+            // A repair is reported once, under the first loop.
+            let survey = self
+                .survey
+                .as_mut()
+                .filter(|_| watched.has_probe())
+                .map(|survey| Survey { repairs: std::mem::take(&mut survey.repairs), ..survey.clone() });
+            let facts = survey.map(Fact::Survey).into_iter().chain(second_look.then_some(Fact::SecondLook)).collect();
             let effects =
-                watched.observe(&mut self.tick, answer, &self.profiles, self.process, second_look).unwrap_or_default();
+                watched.observe(&mut self.tick, answer, &self.profiles, self.process, facts).unwrap_or_default();
             if let Some(inquest) = watched.driver.inquest(&effects) {
                 match &mut self.tick.inquest {
                     Some((first, names)) => {
@@ -92,9 +100,8 @@ impl Watched<'_> {
         answer: Option<&Answer>,
         profiles: &Profiles,
         me: Option<Process>,
-        second_look: bool,
+        mut facts: Vec<Fact>,
     ) -> Option<Effects> {
-        let mut facts = Vec::new();
         let mut presence = Fact::Present;
         if let Some(answer) = answer {
             presence = self.look_at_pane(answer, tick, profiles, &mut facts);
@@ -110,7 +117,6 @@ impl Watched<'_> {
         let sentinels = tick.sentinels.sentinels(&driver.name, driver.settings.signal_dir());
         facts.extend(sentinels.facts());
         facts.push(Fact::Disk { volumes: tick.volumes.clone(), paced: true });
-        facts.extend(second_look.then_some(Fact::SecondLook));
 
         let post = Post { pane: self.pane.as_ref().map(|aim| aim.post()), ..driver.post(me) };
         let (has_probe, can_restart) = (self.has_probe(), self.driver.settings.policy.ladder.can_restart);

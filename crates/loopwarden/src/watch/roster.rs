@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::time::Instant;
 
 use anyhow::{Error, Result, bail, ensure};
 use loopwarden_core::machine::supervisor::{PanePost, Process};
@@ -111,7 +112,20 @@ impl<'a> Watcher<'a> {
     ) -> Result<Self> {
         let profiles = Arc::new(context.config.profiles());
         let (loops, families, asked, tick) = (BTreeMap::new(), Vec::new(), BTreeSet::new(), Tick::default());
-        let mut watcher = Self { context, wanted, process, profiles, loops, families, sender, asked, pending: 0, tick };
+        let mut watcher = Self {
+            context,
+            wanted,
+            process,
+            profiles,
+            loops,
+            families,
+            sender,
+            asked,
+            pending: 0,
+            tick,
+            survey: None,
+            next_survey: Some(Instant::now()),
+        };
         for (name, flags) in watcher.tables()? {
             let settings = context.config.settings(&name, &flags);
             match settings.keys.tmux.clone() {

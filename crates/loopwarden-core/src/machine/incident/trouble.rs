@@ -2,6 +2,7 @@
 
 use super::{Cause, Trouble};
 use crate::machine::disk::Tier;
+use crate::machine::gate::Hold;
 use crate::machine::step::Cx;
 use crate::machine::{Role, State};
 
@@ -16,15 +17,29 @@ impl State {
         add(Cause::Overdue, self.overdue());
         // A loop that a timer starts is stopped between its runs, and its halt must outlast that.
         let timed = self.timing.expect_every.is_some() || cx.role == Role::Runner;
-        if life.stopped.is_none() || timed || open(Cause::Disk) {
-            add(Cause::Disk, joined(self.disk.reasons(Tier::Halt)));
+        let holds = self.holds(cx.now);
+        for (hold, cause) in [(Hold::Disk, Cause::Disk), (Hold::Drift, Cause::Drift), (Hold::Gridlock, Cause::Gridlock)]
+        {
+            if life.stopped.is_none() || timed || open(cause) {
+                add(cause, joined(holds.iter().filter(|(own, _)| *own == hold).map(|(_, why)| why.clone()).collect()));
+            }
+        }
+        // A notice is given once, however many runs of a timer see its cause.
+        let wires = &self.tripwires;
+        let notices = [
+            (Cause::Flapping, self.disk.flap_warning()),
+            (Cause::DiskLow, joined(self.disk.reasons(Tier::Warn))),
+            (Cause::DriftWarning, joined(wires.drifts(false).map(str::to_owned).collect())),
+            (Cause::Decisions, wires.gridlock(false).map(str::to_owned)),
+            (Cause::TimerQuiet, joined(wires.quiet_timers().into())),
+        ];
+        for (cause, summary) in notices.into_iter().filter(|(cause, _)| life.stopped.is_none() || open(*cause)) {
+            add(cause, summary);
         }
         if life.stopped.is_some() {
             add(Cause::Hung, self.run.last_hang.clone().filter(|_| timed));
             return troubles;
         }
-        add(Cause::Flapping, self.disk.flap_warning());
-        add(Cause::DiskLow, joined(self.disk.reasons(Tier::Warn)));
         add(Cause::Breaker, self.ladder.breaker.reason(cx.now));
         add(Cause::Limited, self.limits.active.as_ref().map(|limit| limit.evidence.clone()));
         add(Cause::Unknown, self.unknown().filter(|(_, time)| *time >= cx.timing.unknown_after).map(|(why, _)| why));

@@ -1,5 +1,7 @@
 //! The regular expressions of profiles and configs.
 
+use std::ops::Range;
+
 use regex::{Regex, RegexBuilder};
 
 use crate::machine::text::excerpt;
@@ -13,9 +15,20 @@ pub(super) enum Fit {
     Wrapped,
 }
 
-/// Compiles a user's pattern, or says what is wrong with it.
-pub fn check_pattern(pattern: &str) -> Result<Regex, Invalid> {
-    compile(pattern, Fit::Line, false)
+/// A user's pattern for one piece of a text.
+#[derive(Clone, Debug)]
+pub struct Finder(Regex);
+
+impl Finder {
+    pub fn new(pattern: &str) -> Result<Self, Invalid> {
+        compile(pattern, Fit::Line, false).map(Self)
+    }
+
+    /// Where the first match has its first group, or lies if it has no group.
+    pub fn find(&self, text: &str) -> Option<Range<usize>> {
+        let found = self.0.captures(text)?;
+        Some(found.iter().skip(1).flatten().next().or(found.get(0))?.range())
+    }
 }
 
 pub(super) fn compile(pattern: &str, fit: Fit, any_case: bool) -> Result<Regex, Invalid> {

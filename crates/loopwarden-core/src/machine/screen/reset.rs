@@ -26,8 +26,8 @@ pub(super) struct Reset {
 
 /// `resets 3pm` seen at five past three means a limit that is late in lifting, not tomorrow's.
 const JUST_PAST: Span = Span::mins(30);
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+pub const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+pub const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 /// Hours east of UTC, in quarters. `IST` and `CST` have other meanings too; these are the ones that clients print.
 #[rustfmt::skip]
 const ABBREVIATIONS: [(&str, i8); 30] = [

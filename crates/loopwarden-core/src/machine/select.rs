@@ -1,0 +1,16 @@
+//! What should the loop work on?
+//!
+//! A [`Backlog`] says which tasks are ready and a [`Lane`] whether it is open. Together they are the [`Work`] on
+//! offer, from which a project's [`Ledger`] of claims and cool-downs leaves one to pick.
+
+mod backlog;
+mod choose;
+mod lane;
+mod ledger;
+mod task;
+
+pub use self::backlog::{Backlog, Release};
+pub use self::choose::{Candidate, Choice, Pick, Work};
+pub use self::lane::{Artifact, Cover, Coverage, Lane};
+pub use self::ledger::{Holder, Key, Kind, Lease, Ledger, SelectPolicy, Settlement};
+pub use self::task::{Task, TaskState};

@@ -1,0 +1,263 @@
+//! A project's claims, cool-downs and recent picks. All of them fail open.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::machine::iteration::Outcome;
+use crate::machine::supervisor::Process;
+use crate::machine::time::{Span, Wall};
+
+#[derive(Clone, Copy, Debug)]
+pub struct SelectPolicy {
+    /// After the first dry pass. Each further one doubles it.
+    pub cool_down: Span,
+    pub max_cool_down: Span,
+    /// What being the last pick costs a lane's score.
+    pub recency_penalty: f64,
+}
+
+impl Default for SelectPolicy {
+    fn default() -> Self {
+        Self { cool_down: Span::mins(30), max_cool_down: Span::hours(24), recency_penalty: 2.0 }
+    }
+}
+
+const MOST_PICKS: usize = 8;
+const PICKS_COUNT_FOR: Span = Span::hours(24);
+/// Each older pick weighs this much of the one after it.
+const FADE: f64 = 0.75;
+const MOST_RESTS: usize = 1000;
+const STRIKES_COUNT_FOR: Span = Span::hours(24 * 7);
+/// A time this far ahead was written before the clock was set back.
+const SKEW: Span = Span::mins(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Task,
+    Lane,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Key {
+    pub id: String,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Holder {
+    /// A loop, or the label of a timer.
+    pub name: String,
+    pub timer: bool,
+    /// The process whose death ends the claim: where it runs, in which boot, and which it is.
+    pub process: Option<(String, u64, Process)>,
+}
+
+impl Holder {
+    /// A loop is one holder across its processes. Each run of a timer is its own.
+    fn is(&self, other: &Self) -> bool {
+        self.name == other.name && self.timer == other.timer && (!self.timer || self.process == other.process)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settlement {
+    Productive,
+    Noop,
+    Failed,
+    Blocked,
+    /// Given back, with nothing learnt about the work.
+    Released,
+}
+
+impl From<Outcome> for Settlement {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Completed => Self::Productive,
+            Outcome::Failed | Outcome::Hung => Self::Failed,
+            Outcome::Limited | Outcome::Interrupted | Outcome::Skipped => Self::Released,
+        }
+    }
+}
+
+impl fmt::Display for Settlement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a holder finds when it comes back to its claim.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Lease {
+    Held,
+    /// It has been settled, or was never taken.
+    Ended,
+    /// It ran out, and this other holder has the work now.
+    Lost(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Claim {
+    key: Key,
+    holder: Holder,
+    renewed: Wall,
+    ttl: Span,
+}
+
+impl Claim {
+    fn left(&self, now: Wall) -> Option<Span> {
+        Some((self.renewed + self.ttl).since(now)).filter(|left| *left > Span::ZERO && self.renewed <= now + SKEW)
+    }
+}
+
+/// How the last claim on something ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Rest {
+    pub key: Key,
+    by: String,
+    at: Wall,
+    outcome: Settlement,
+    /// Dry passes in a row.
+    pub strikes: u32,
+    cool_down: Span,
+}
+
+impl Rest {
+    /// Why the work is to be left alone. `read_at` is when the asker began to read its tasks and artifacts.
+    pub fn obstacle(&self, read_at: Wall, now: Wall) -> Option<String> {
+        let left = (self.at + self.cool_down).since(now);
+        if self.at > now + SKEW {
+            None
+        } else if left > Span::ZERO {
+            let times =
+                if self.strikes > 1 { format!(", {} dry passes in a row", self.strikes) } else { String::new() };
+            Some(format!(
+                "cooling down for another {left}: it came up {} {} ago{times}",
+                self.outcome,
+                now.since(self.at)
+            ))
+        } else {
+            (self.at > read_at && self.at <= now && self.outcome == Settlement::Productive)
+                .then(|| format!("{} finished it this very moment", self.by))
+        }
+    }
+}
+
+/// The stored form of this is a released format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ledger {
+    claims: Vec<Claim>,
+    pub(super) rests: Vec<Rest>,
+    /// The lanes that were last claimed, oldest first.
+    picks: Vec<(String, Wall)>,
+}
+
+impl Ledger {
+    /// Drops the claims of the dead, and what is too old to matter. A claim that has merely run out stays for a
+    /// while, so that a holder whose machine slept finds it again if nobody took it.
+    pub fn tidy(&mut self, is_dead: impl Fn(&Holder) -> bool, now: Wall) {
+        self.claims.retain(|claim| now.since(claim.renewed + claim.ttl) < PICKS_COUNT_FOR && !is_dead(&claim.holder));
+        self.rests.retain(|rest| {
+            now.since(rest.at + rest.cool_down) < if rest.strikes > 0 { STRIKES_COUNT_FOR } else { PICKS_COUNT_FOR }
+        });
+        self.rests.drain(..self.rests.len().saturating_sub(MOST_RESTS));
+        self.picks.retain(|(_, at)| now.since(*at) < PICKS_COUNT_FOR);
+    }
+
+    /// Every live claim, with its holder and the time that it has left.
+    pub fn live(&self, now: Wall) -> impl Iterator<Item = (&Key, &Holder, Span)> {
+        self.claims.iter().filter_map(move |claim| Some((&claim.key, &claim.holder, claim.left(now)?)))
+    }
+
+    pub fn held_by(&self, holder: &Holder, now: Wall) -> Option<&Key> {
+        self.live(now).find(|(_, own, _)| own.is(holder)).map(|(key, ..)| key)
+    }
+
+    /// Why `asker` cannot have this, if another holds it.
+    pub fn rival(&self, key: &Key, asker: &Holder, now: Wall) -> Option<String> {
+        let (_, holder, left) = self.live(now).find(|(own, holder, _)| *own == key && !holder.is(asker))?;
+        Some(match holder.timer {
+            true => format!("{} is running it now", holder.name),
+            false => format!("claimed by {}, whose lease ends in {left}", holder.name),
+        })
+    }
+
+    /// A holder has one claim at a time, so this ends any other.
+    pub fn claim(&mut self, key: &Key, holder: &Holder, ttl: Span, now: Wall) -> Result<(), String> {
+        self.rival(key, holder, now).map_or(Ok(()), Err)?;
+        if key.kind == Kind::Lane && !holder.timer && self.held_by(holder, now) != Some(key) {
+            self.picks.push((key.id.clone(), now));
+            self.picks.drain(..self.picks.len().saturating_sub(MOST_PICKS));
+        }
+        // An agent that asks again from within `run` must not cut the claim loose from that process.
+        let before = self.claims.iter().find(|claim| claim.key == *key && claim.holder.is(holder));
+        let process = holder.process.clone().or_else(|| before?.holder.process.clone());
+        self.release_all(holder);
+        self.claims.retain(|claim| claim.key != *key);
+        self.claims.push(Claim { key: key.clone(), holder: Holder { process, ..holder.clone() }, renewed: now, ttl });
+        Ok(())
+    }
+
+    pub fn release_all(&mut self, holder: &Holder) {
+        self.claims.retain(|claim| !claim.holder.is(holder));
+    }
+
+    /// Renews a claim that was taken at `since`, if it still stands.
+    pub fn renew(&mut self, key: &Key, holder: &Holder, since: Wall, now: Wall) -> Lease {
+        let settled = self.rests.iter().any(|rest| rest.key == *key && rest.by == holder.name && rest.at >= since);
+        match self.claims.iter_mut().find(|claim| claim.key == *key) {
+            Some(claim) if claim.holder.is(holder) => {
+                claim.renewed = now;
+                Lease::Held
+            }
+            Some(claim) if !settled => Lease::Lost(claim.holder.name.clone()),
+            _ => Lease::Ended,
+        }
+    }
+
+    /// Ends the claim, if there is one, and returns the cool-down that follows.
+    pub fn settle(
+        &mut self,
+        key: &Key,
+        holder: &Holder,
+        outcome: Settlement,
+        policy: &SelectPolicy,
+        now: Wall,
+    ) -> Result<Span, String> {
+        self.rival(key, holder, now).map_or(Ok(()), Err)?;
+        self.claims.retain(|claim| claim.key != *key);
+        if outcome == Settlement::Released {
+            return Ok(Span::ZERO);
+        }
+        let earlier = self.rests.extract_if(.., |rest| rest.key == *key).last().map_or(0, |rest| rest.strikes);
+        let (strikes, cool_down) = match outcome {
+            Settlement::Productive => (0, Span::ZERO),
+            _ => (
+                earlier.saturating_add(1),
+                policy.cool_down.doubled(earlier).min(policy.max_cool_down.max(policy.cool_down)),
+            ),
+        };
+        self.rests.push(Rest { key: key.clone(), by: holder.name.clone(), at: now, outcome, strikes, cool_down });
+        Ok(cool_down)
+    }
+
+    pub(super) fn penalty(&self, lane: &str, policy: &SelectPolicy) -> f64 {
+        let weights = std::iter::successors(Some(policy.recency_penalty), |weight| Some(weight * FADE));
+        self.picks
+            .iter()
+            .rev()
+            .zip(weights)
+            .filter(|((picked, _), _)| picked == lane)
+            .fold(0.0, |sum, (_, weight)| sum + weight)
+    }
+}

@@ -1,0 +1,124 @@
+use anyhow::{Result, bail, ensure};
+use loopwarden_core::machine::select::{Holder, Key, Kind, Settlement};
+use loopwarden_core::machine::time::Span;
+
+use super::{NO, YES, answer};
+use crate::config::{Period, suggest};
+use crate::context::Context;
+use crate::store::document::Access;
+use crate::view::console::{self, print_json, print_line, say, warn};
+use crate::{select, sys, tasks, view};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also lease the pick for this loop, in the same atomic step
+    #[arg(long)]
+    claim: bool,
+    /// How long the lease lasts [default: 60m]
+    #[arg(long, requires = "claim", value_name = "DURATION")]
+    ttl: Option<Period>,
+    /// List every candidate, not only the first few
+    #[arg(long)]
+    all: bool,
+    /// Print the pick and every other candidate as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn holder(context: &Context, access: Access) -> Holder {
+    Holder { name: context.meant_loop(access).to_string(), ..Holder::default() }
+}
+
+pub fn main(context: &Context, args: &Args) -> Result<u8> {
+    let config = &context.config;
+    let work = select::gather(config, &context.project)?;
+    let mut choice = match args.claim && config.has_work() {
+        true => context.claim(&work, &holder(context, Access::Update), args.ttl.map_or(config.ttl(), |ttl| ttl.0))?,
+        false => {
+            work.choose(&context.claims().read()?, &holder(context, Access::Read), &config.select_policy(), sys::wall())
+        }
+    };
+    choice
+        .warnings
+        .extend((!config.has_work()).then(|| "the config has no [tasks] and no [lane.NAME] to pick from".into()));
+    if args.json {
+        print_json(&choice);
+    } else {
+        choice.warnings.iter().for_each(|warning| warn!("{warning}"));
+        console::print(&view::choice::render(&choice, args.all));
+    }
+    // The process is about to end, and freeing ten thousand tasks one by one takes a tenth of its time.
+    std::mem::forget(work);
+    Ok(answer(choice.pick.is_some()))
+}
+
+#[derive(clap::Args)]
+pub struct Done {
+    /// The task or lane
+    id: String,
+    /// All but `productive` start a cool-down
+    #[arg(long, default_value = "productive")]
+    outcome: Outcome,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Outcome {
+    Productive,
+    Noop,
+    Failed,
+    Blocked,
+}
+
+/// What this loop has claimed under that id; or else a lane; or else a task.
+fn find(context: &Context, id: &str, holder: &Holder) -> Result<Key> {
+    let (config, ledger) = (&context.config, context.claims().read()?);
+    if let Some(key) = ledger.held_by(holder, sys::wall()).filter(|key| key.id == id) {
+        return Ok(key.clone());
+    }
+    if config.lane.contains_key(id) {
+        return Ok(Key { id: id.into(), kind: Kind::Lane });
+    }
+    ensure!(config.has_work(), "there is no task or lane `{id}`: the config has no [tasks] and no [lane.NAME]");
+    let tasks = tasks::read(config, &context.project)?.tasks;
+    if !tasks.iter().any(|task| task.id == id) {
+        let known = config.lane.keys().chain(tasks.iter().map(|task| &task.id)).map(String::as_str);
+        bail!("there is no task or lane `{id}`; {}", suggest(id, known));
+    }
+    Ok(Key { id: id.into(), kind: Kind::Task })
+}
+
+pub fn done(context: &Context, args: &Done) -> Result<u8> {
+    let holder = holder(context, Access::Read);
+    let key = find(context, &args.id, &holder)?;
+    let outcome = match args.outcome {
+        Outcome::Productive => Settlement::Productive,
+        Outcome::Noop => Settlement::Noop,
+        Outcome::Failed => Settlement::Failed,
+        Outcome::Blocked => Settlement::Blocked,
+    };
+    let policy = context.config.select_policy();
+    let cool_down =
+        match context.claims().transact(|ledger| ledger.settle(&key, &holder, outcome, &policy, sys::wall()))? {
+            Ok(cool_down) => cool_down,
+            Err(rival) => {
+                say!("{} cannot settle {}: {rival}", holder.name, key.id);
+                return Ok(NO);
+            }
+        };
+    let until = (cool_down > Span::ZERO).then(|| (sys::wall() + cool_down).whole());
+    if args.json {
+        print_json(
+            &serde_json::json!({ "id": key.id, "kind": key.kind, "outcome": outcome, "cools_down_until": until }),
+        );
+    } else {
+        print_line(&format!(
+            "{}: {outcome}{}",
+            key.id,
+            until.map(|_| format!("; it cools down for {cool_down}")).unwrap_or_default()
+        ));
+    }
+    Ok(YES)
+}

@@ -1,0 +1,85 @@
+//! Where a project's claims are kept.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use loopwarden_core::machine::select::{Holder, Ledger};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Store;
+use super::document::Access;
+use crate::sys;
+use crate::view::console::warn;
+
+/// A home for one project's [`Ledger`]. The rules stay in the core; a back end only makes their changes atomic.
+pub trait Claims: Send {
+    /// The ledger, less the claims of holders that are provably dead.
+    fn read(&self) -> Result<Ledger>;
+
+    /// Applies `change` as one atomic step. A back end that retries may call it more than once.
+    fn update(&self, change: &mut dyn FnMut(&mut Ledger)) -> Result<()>;
+}
+
+impl dyn Claims {
+    /// An update with a result.
+    pub fn transact<T>(&self, mut change: impl FnMut(&mut Ledger) -> T) -> Result<T> {
+        let mut result = None;
+        self.update(&mut |ledger| result = Some(change(ledger)))?;
+        result.context("the claims were not updated")
+    }
+}
+
+/// The back end for one machine: a document in the state directory.
+pub struct FileClaims {
+    store: Store,
+    file: PathBuf,
+}
+
+/// Worktrees of one repository have this in common.
+fn git_common_dir(project: &Path) -> Option<PathBuf> {
+    let dot_git = project.ancestors().map(|dir| dir.join(".git")).find(|path| path.exists())?;
+    let linked = fs::read_to_string(&dot_git)
+        .ok()
+        .and_then(|link| Some(dot_git.with_file_name("").join(link.strip_prefix("gitdir:")?.trim())));
+    let own = linked.unwrap_or(dot_git);
+    fs::read_to_string(own.join("commondir")).map_or(own.clone(), |common| own.join(common.trim())).canonicalize().ok()
+}
+
+impl FileClaims {
+    pub fn new(store: &Store, named: Option<&str>, root: &Path) -> Self {
+        let identity = match named {
+            Some(name) => format!("name {name}").into_bytes(),
+            None => git_common_dir(root).unwrap_or_else(|| root.into()).into_os_string().into_encoded_bytes(),
+        };
+        Self { store: store.clone(), file: store.dir.join(format!("projects/{:016x}.state", xxh3_64(&identity))) }
+    }
+}
+
+/// A process that we cannot see, in another container say, is not provably anything.
+fn is_dead(holder: &Holder) -> bool {
+    holder.process.as_ref().is_some_and(|(space, boot, process)| {
+        *space == sys::pid_space() && (*boot != sys::now().boot || !sys::is_alive(*process))
+    })
+}
+
+impl Claims for FileClaims {
+    fn read(&self) -> Result<Ledger> {
+        let (_, mut ledger) = self.store.open::<Ledger>(&self.file, Access::Read)?;
+        ledger.tidy(is_dead, sys::wall());
+        Ok(ledger)
+    }
+
+    fn update(&self, change: &mut dyn FnMut(&mut Ledger)) -> Result<()> {
+        let (mut document, mut ledger) = self.store.open::<Ledger>(&self.file, Access::Update)?;
+        let damage = document.damage.clone();
+        ledger.tidy(is_dead, sys::wall());
+        change(&mut ledger);
+        let saved = document.save(&ledger);
+        document.release();
+        if let Some(damage) = damage {
+            warn!("{damage}; some claims and cool-downs may be lost");
+        }
+        saved.with_context(|| format!("cannot save the claims in {}", self.file.display()))
+    }
+}
