@@ -5,7 +5,9 @@
 
 #![allow(missing_docs)]
 
+pub mod brakes;
 pub mod breaker;
+pub mod client;
 pub mod disk;
 mod effect;
 mod fact;
@@ -17,6 +19,7 @@ pub mod ladder;
 mod life;
 pub mod limit;
 mod name;
+pub mod outcome;
 mod policy;
 pub mod quiet;
 pub mod screen;

@@ -3,6 +3,8 @@
 mod control;
 mod cover;
 mod gate;
+mod hook;
+mod install;
 mod log;
 mod next;
 mod quiet;
@@ -69,6 +71,10 @@ enum Command {
     Cover(cover::Cover),
     /// List, or release, the waiting tasks whose wait is over
     Sweep(sweep::Args),
+    /// Take one hook payload from an agent client on stdin; exits 2 only to refuse a tool call
+    Hook(hook::Args),
+    /// Register the hook with an agent client, for this project
+    Install(install::Args),
     /// Declare a nap, during which silence is no hang
     Quiet(quiet::Args),
     /// Give a sign of life
@@ -105,7 +111,9 @@ pub fn main() -> ExitCode {
         crate::probe::disk::helper_main();
         Ok(YES)
     } else {
-        dispatch(shortcut::parse(std::env::args_os().skip(1)).unwrap_or_else(Cli::parse))
+        shortcut::parse(std::env::args_os().skip(1))
+            .map_or_else(Cli::try_parse, Ok)
+            .map_or_else(|error| Ok(usage(&error)), dispatch)
     };
     let code = result.unwrap_or_else(|error| {
         say!("error: {error:#}");
@@ -115,7 +123,20 @@ pub fn main() -> ExitCode {
     code.into()
 }
 
+/// To a client, exit 2 from a hook means "block this tool", so a mistake in calling one must not give it.
+fn usage(error: &clap::Error) -> u8 {
+    let _ = error.print();
+    match error.use_stderr() {
+        true if std::env::args_os().skip(1).any(|word| word == "hook") => NO,
+        true => ERROR,
+        false => YES,
+    }
+}
+
 fn dispatch(Cli { command, globals }: Cli) -> Result<u8> {
+    if let Command::Hook(args) = &command {
+        return Ok(hook::main(&globals, args));
+    }
     let context = &Context::load(&globals)?;
     match command {
         Command::Run(args) => run::main(context, *args),
@@ -133,6 +154,8 @@ fn dispatch(Cli { command, globals }: Cli) -> Result<u8> {
         Command::Covered(args) => cover::covered(context, &args),
         Command::Cover(args) => cover::cover(context, &args),
         Command::Sweep(args) => sweep::main(context, &args),
+        Command::Hook(_) => unreachable!("it was handled above, before a config could fail"),
+        Command::Install(args) => install::main(context, &globals, &args),
         Command::Beat => quiet::beat(context),
         Command::Pause(reason) => control::pause(context, reason),
         Command::Resume => control::resume(context),

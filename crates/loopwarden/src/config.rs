@@ -18,7 +18,7 @@ pub use self::error::suggest;
 pub use self::schema::{Config, LoopTable};
 pub use self::settings::{Flags, Settings};
 use self::value::Layer;
-pub use self::value::{CommandLine, Length, Period, Place};
+pub use self::value::{CommandLine, Count, Dollars, Length, Period, Place};
 
 pub const FILE_NAME: &str = "loopwarden.toml";
 const LARGEST_FILE: u64 = 4 << 20;

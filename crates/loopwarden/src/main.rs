@@ -5,6 +5,8 @@ mod cli;
 mod config;
 mod context;
 mod drive;
+mod hook;
+mod install;
 mod probe;
 mod replay;
 mod run;

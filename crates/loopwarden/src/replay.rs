@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use loopwarden_core::machine::client::{Ear, hear_hook};
 use loopwarden_core::machine::disk::{Inodes, Space, Volume};
 use loopwarden_core::machine::screen::{AUTO, Profiles, Reader, Screen};
 use loopwarden_core::machine::time::{Awake, Now, Span, Wall};
@@ -30,6 +31,7 @@ pub struct Line {
     screen: Option<String>,
     title: Option<String>,
     quiet_until: Option<Wall>,
+    hook: Option<serde_json::Value>,
     #[serde(default)]
     beat: bool,
     #[serde(default)]
@@ -97,6 +99,13 @@ impl<'a> Replay<'a> {
             bail!(fault);
         }
         let name = line.name.clone().unwrap_or_else(|| self.default_name.clone());
+        let ear = Ear { now: line.at, zones: &SystemZones, secrets: &Vec::new };
+        let heard = line
+            .hook
+            .as_ref()
+            .map(|payload| hear_hook(payload.to_string().as_bytes(), &ear))
+            .transpose()
+            .context("`hook` is not a hook's payload")?;
         let known = self.loops.entry(name.clone()).or_default();
         if let Some(edit) = line.step.as_ref().and_then(|step| step.edit.as_ref()) {
             line.screen =
@@ -134,6 +143,7 @@ impl<'a> Replay<'a> {
             None => known.by_hand(&line, sight.is_some()),
         };
         facts.extend(sight);
+        facts.extend(heard.into_iter().flat_map(|heard| heard.said).map(Fact::Said));
         // A recording has its own second looks. Where it took none, under other thresholds, the next tick is one.
         facts.extend((known.recorded_clock.is_none() || known.looks_again).then_some(Fact::SecondLook));
         let effects = step(&mut known.state, role, &facts, &settings.policy, now);

@@ -6,18 +6,21 @@ mod iteration;
 pub mod keeper;
 mod launch;
 mod lease;
+mod listener;
 mod prompt;
 mod relay;
 mod senses;
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use loopwarden_core::machine::iteration::Outcome;
+use loopwarden_core::machine::gate::Hold;
+use loopwarden_core::machine::outcome::Outcome;
 use loopwarden_core::machine::screen::Profiles;
 use loopwarden_core::machine::select::Settlement;
 use loopwarden_core::machine::text::count;
@@ -55,6 +58,8 @@ struct Session<'a> {
     /// The iterations that this process has run, and how the last ended.
     done: u64,
     last: Option<Outcome>,
+    /// `done_when` has passed.
+    achieved: bool,
 }
 
 /// Runs the loop to its end, and returns the exit code.
@@ -73,21 +78,36 @@ pub fn run(driver: Driver, plan: Plan) -> Result<u8> {
     console::never_block();
     let inbound = Inbound::new(&[signals::endings(), vec![SIGTSTP, SIGCONT, SIGWINCH]].concat())?;
     let profiles = driver.context.config.profiles();
-    let mut session =
-        Session { driver, plan, profiles, inbound, signal: None, findings: mpsc::channel(), done: 0, last: None };
+    let mut session = Session {
+        driver,
+        plan,
+        profiles,
+        inbound,
+        signal: None,
+        findings: mpsc::channel(),
+        done: 0,
+        last: None,
+        achieved: false,
+    };
 
     let _ = session.driver.settings.signal_dir().map(std::fs::create_dir_all);
     session.step(vec![Fact::Supervising(session.driver.post(Some(sys::this_process())))])?;
     let result = session.repeat();
     let why = result.as_ref().map_or_else(|error| format!("`run` gave up: {error:#}"), String::clone);
+    if session.achieved || session.out_of_budget().is_some() {
+        say!("{}: {why}", session.driver.name);
+    }
     session.step(vec![Fact::Finished(why)])?;
     result?;
-    Ok(session.signal.map_or(u8::from(session.last.is_some_and(Outcome::is_failure)), |signal| 128 + signal as u8))
+    let went_wrong = session.last.is_some_and(Outcome::is_failure)
+        || session.count_reached().is_none() && session.out_of_budget().is_some();
+    Ok(session.signal.map_or(u8::from(went_wrong && !session.achieved), |signal| 128 + signal as u8))
 }
 
 impl Session<'_> {
     /// Returns why the loop has ended.
     fn repeat(&mut self) -> Result<String> {
+        self.check_done();
         loop {
             if let Admission::Go(leased) = self.admit()? {
                 let iterated = self.iterate(leased.as_ref().map(|leased| &leased.pick));
@@ -98,6 +118,17 @@ impl Session<'_> {
                 iterated?;
                 self.done += 1;
                 self.last = self.driver.state.run.last;
+                self.check_done();
+                let unpriced = self.driver.state.run.tally.cost.is_none()
+                    && matches!(
+                        self.last,
+                        Some(Outcome::Productive | Outcome::Noop | Outcome::Completed | Outcome::Blocked)
+                    );
+                if unpriced && self.driver.settings.keys.max_cost.is_some() {
+                    bail!(
+                        "max_cost is set, but the command reported no cost; Claude Code does with `--output-format json` or `stream-json`"
+                    );
+                }
             }
             if let Some(why) = self.reason_to_end() {
                 return Ok(why);
@@ -126,13 +157,39 @@ impl Session<'_> {
             .stop
             .as_deref()
             .map(|why| if why.is_empty() { "stopped on purpose".into() } else { why.into() });
-        self.signal.map(|signal| format!("`run` was stopped by signal {signal}")).or(stop)
+        let achieved = self.achieved.then(|| "done_when has passed".into());
+        self.signal
+            .map(|signal| format!("`run` was stopped by signal {signal}"))
+            .or(achieved)
+            .or(stop)
+            .or_else(|| self.out_of_budget())
+    }
+
+    /// For `--once` a spent budget is one more closed gate, since its timer will call again.
+    fn out_of_budget(&self) -> Option<String> {
+        let Driver { state, settings, .. } = &self.driver;
+        state
+            .out_of_time(&settings.policy.run)
+            .or_else(|| state.hold(Hold::Budget, self.driver.now()).filter(|_| !self.plan.once))
+    }
+
+    fn check_done(&mut self) {
+        let Some(line) = self.driver.settings.keys.done_when.as_ref().filter(|_| self.signal.is_none()) else { return };
+        match line.run(&self.driver.variables(), &[], self.driver.context.config.command_timeout()) {
+            Ok(()) => self.achieved = true,
+            Err(error) if error.kind() != ErrorKind::Other => warn!("done_when could not tell: {error}"),
+            Err(_) => {}
+        }
+    }
+
+    fn count_reached(&self) -> Option<String> {
+        let reached = self.plan.once || self.plan.iterations.is_some_and(|wanted| self.done >= wanted);
+        let cut_short = self.last == Some(Outcome::Interrupted) && self.out_of_budget().is_some();
+        (reached && !cut_short).then(|| format!("`run` finished after {}", count(self.done, "iteration")))
     }
 
     fn reason_to_end(&self) -> Option<String> {
-        let reached = self.plan.once || self.plan.iterations.is_some_and(|wanted| self.done >= wanted);
-        self.told_to_end()
-            .or_else(|| reached.then(|| format!("`run` finished after {}", count(self.done, "iteration"))))
+        self.told_to_end().or_else(|| self.count_reached())
     }
 
     /// Sleeps while no command runs.

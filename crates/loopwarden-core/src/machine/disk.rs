@@ -10,7 +10,7 @@ use super::step::Cx;
 use super::text::excerpt;
 use super::time::{Awake, Wall};
 use super::units::Bytes;
-use super::{Effect, Event};
+use super::{Effect, Event, Role};
 use crate::{Latch, Reading, Trip, hysteresis, is_flapping};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,6 +57,8 @@ pub struct Disk {
     /// The state was damaged and no reading has come since.
     distrusted: bool,
     findings: Vec<String>,
+    /// A hook found the halt, and left its explanation to the next command that has time.
+    unexplained: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -204,14 +206,17 @@ impl Disk {
         let Some(worst) = self.worst() else { return };
         let (tier, reason) = (worst.tier(), worst.reason(self.confirmations));
         let really_halted = worst.raw_tier() == Tier::Halt;
-        if really_halted && (before != Tier::Halt || distrusted) {
+        let new_halt = really_halted && (before != Tier::Halt || distrusted);
+        let has_time = !paced || cx.role != Role::Bystander;
+        if new_halt || really_halted && has_time && self.unexplained {
             cx.effects.push(Effect::Explain {
                 path: worst.path.clone(),
                 readable: worst.last.is_ok(),
                 reason: reason.clone(),
             });
-            self.halts.push((iteration, cx.now));
         }
+        self.unexplained &= tier == Tier::Halt && !has_time;
+        self.halts.extend(new_halt.then_some((iteration, cx.now)));
         if before == Tier::Halt && tier != Tier::Halt {
             self.findings.clear();
             cx.effects.push(Effect::Recovered);
@@ -238,6 +243,10 @@ impl Disk {
             self.findings.clone_from(&findings);
         }
         cx.record(Event::Diagnosis { findings });
+    }
+
+    pub(super) fn explain_later(&mut self) {
+        self.unexplained = true;
     }
 
     pub(super) fn distrust(&mut self) {

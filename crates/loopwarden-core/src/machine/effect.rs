@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Condition;
+use super::client::Tokens;
 use super::disk::Tier;
 use super::incident::Page;
-use super::iteration::{Cut, Outcome};
+use super::iteration::Cut;
+use super::outcome::Outcome;
 use super::time::Wall;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +30,9 @@ pub enum Effect {
     Recovered,
     /// The notes that [`Fact::TakeNotes`](super::Fact::TakeNotes) asked for.
     Deliver(Vec<String>),
+
+    /// Refuse the tool call that a hook has reported, for this reason.
+    Refuse(String),
 
     Freeze,
     Thaw,
@@ -78,6 +83,10 @@ pub enum Event {
         exit_code: Option<i32>,
         signal: Option<i32>,
         pick: Option<String>,
+        cost_usd: Option<f64>,
+        tokens: Option<Tokens>,
+        /// When the limit that it met resets.
+        until: Option<Wall>,
     },
     Action {
         action: String,

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::client::Said;
 use super::disk::Volume;
 use super::iteration::Ending;
 use super::screen::Sight;
@@ -23,6 +24,8 @@ pub enum Fact {
     },
     /// What fills the disk, in answer to [`Effect::Explain`](super::Effect::Explain).
     Explained(Vec<String>),
+    /// The caller, a hook, has no time to explain the halt that it found.
+    ExplainLater,
     Survey(tripwire::Survey),
     /// The stored state was damaged, and what it said of the disk cannot be trusted.
     StateDamaged {
@@ -49,6 +52,7 @@ pub enum Fact {
     Sentinels(Vec<i64>),
     /// The note in the latest sentinel.
     NapReason(String),
+    Said(Said),
     Progress(Source),
     /// A fingerprint of something whose change is progress.
     Stamp {
@@ -133,12 +137,14 @@ pub enum Source {
     Beat,
     Heartbeat,
     WorkTree,
+    Client,
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Output => "new output",
+            Self::Client => "work reported by the client",
             Self::Beat => "a beat",
             Self::Heartbeat => "a heartbeat",
             Self::WorkTree => "a change in the work tree",

@@ -13,6 +13,7 @@ pub enum Hold {
     Disk,
     Drift,
     Gridlock,
+    Budget,
     Breaker,
     Paused,
     Limit,
@@ -51,8 +52,10 @@ impl State {
     pub(super) fn holds(&self, now: Wall) -> Vec<(Hold, String)> {
         let mut holds: Vec<_> = self.disk.reasons(Tier::Halt).into_iter().map(|why| (Hold::Disk, why)).collect();
         holds.extend(self.tripped());
-        let breaker = &self.ladder.breaker;
-        holds.extend(breaker.blocks_until(now).and(breaker.reason(now)).map(|why| (Hold::Breaker, why)));
+        holds.extend(self.run.brakes.over_budget(self.timing.max_cost, now).map(|why| (Hold::Budget, why)));
+        for breaker in [&self.ladder.breaker, &self.run.brakes.breaker] {
+            holds.extend(breaker.blocks_until(now).and(breaker.reason(now)).map(|why| (Hold::Breaker, why)));
+        }
         holds.extend(self.pause_reason().map(|why| (Hold::Paused, why)));
         if let Some(limit) = self.limits.active.as_ref().filter(|limit| now < limit.retry_at()) {
             let why = format!("usage limit, next try in {}: {}", limit.retry_at().since(now), limit.evidence);
@@ -66,6 +69,11 @@ impl State {
             "" => "paused until `loopwarden resume`".into(),
             note => format!("paused until `loopwarden resume`: {note}"),
         })
+    }
+
+    /// The evidence for one hold, if it holds.
+    pub fn hold(&self, wanted: Hold, now: Wall) -> Option<String> {
+        self.holds(now).into_iter().find(|(hold, _)| *hold == wanted).map(|(_, why)| why)
     }
 
     pub fn halted_by(&self, now: Wall) -> Vec<Hold> {

@@ -24,6 +24,7 @@ pub enum Cause {
     /// Gridlock, with a lane still open.
     Decisions,
     TimerQuiet,
+    Budget,
     Breaker,
     Unknown,
     Dead,

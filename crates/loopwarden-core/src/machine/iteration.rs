@@ -1,14 +1,14 @@
-//! The rules for a command that `run` owns: when to freeze or end it, and what came of it.
-
-use std::fmt;
+//! The rules for a command that `run` owns: when to freeze it and when to end it.
 
 use serde::{Deserialize, Serialize};
 
+use super::brakes::Brakes;
+use super::client::Report;
 use super::disk::Tier;
-use super::screen::Kind;
+use super::outcome::{Outcome, Tally};
 use super::step::Cx;
 use super::text::excerpt;
-use super::time::{Awake, Span};
+use super::time::{Awake, Span, Wall};
 use super::{Effect, Event, State};
 
 #[derive(Clone, Debug)]
@@ -16,43 +16,25 @@ pub struct RunPolicy {
     pub interval: Span,
     pub max_backoff: Span,
     pub max_frozen: Span,
+    /// How long a client may stay after it has given its result.
+    pub reap_after: Span,
+    pub max_time: Option<Span>,
+    /// Zero is no limit.
+    pub max_noops: u32,
+    pub max_failures: u32,
 }
 
 impl Default for RunPolicy {
     fn default() -> Self {
-        Self { interval: Span::secs(1), max_backoff: Span::mins(10), max_frozen: Span::hours(1) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    /// Exit 0, where progress cannot be measured.
-    Completed,
-    Failed,
-    Hung,
-    Limited,
-    Interrupted,
-    Skipped,
-}
-
-impl Outcome {
-    /// Whether it is held against the agent.
-    pub fn is_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::Hung)
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Completed => "completed",
-            Self::Failed => "failed",
-            Self::Hung => "hung",
-            Self::Limited => "limited",
-            Self::Interrupted => "interrupted",
-            Self::Skipped => "skipped",
-        })
+        Self {
+            interval: Span::secs(1),
+            max_backoff: Span::mins(10),
+            max_frozen: Span::hours(1),
+            reap_after: Span::secs(10),
+            max_time: None,
+            max_noops: 5,
+            max_failures: 3,
+        }
     }
 }
 
@@ -62,6 +44,8 @@ impl fmt::Display for Outcome {
 pub enum Cut {
     Hung(String),
     Interrupted(String),
+    /// It has given its result, and stays.
+    Reaped,
 }
 
 /// How a command ended.
@@ -74,13 +58,25 @@ pub struct Ending {
     pub error: Option<String>,
     /// The signal that told `run` to stop.
     pub interrupted_by: Option<i32>,
+    /// Whether the work is other than it was at the start. `None` where that cannot be measured.
+    pub changed: Option<bool>,
+    /// Its output was a client's JSON stream.
+    pub from_client: bool,
+    /// A random number, so that the loops on one account do not all return at the very reset.
+    pub jitter: u16,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
     child: Option<Child>,
-    failures: u32,
+    pub brakes: Brakes,
+    /// Of the running iteration, or else of the last.
+    pub tally: Tally,
+    /// When this `run` began.
+    pub(super) began: Awake,
+    /// The login or balance that the last iteration failed on.
+    pub(super) account: Option<String>,
     pub last: Option<Outcome>,
     pub(super) pick: Option<String>,
     pub(super) no_work: Option<String>,
@@ -121,7 +117,7 @@ impl Run {
 
     /// How long to rest before the next iteration.
     pub fn rest(&self, policy: &RunPolicy) -> Span {
-        match self.failures.checked_sub(1) {
+        match self.brakes.failures.checked_sub(1) {
             Some(earlier) => {
                 policy.interval.max(Span::secs(1)).doubled(earlier).min(policy.max_backoff).max(policy.interval)
             }
@@ -139,7 +135,7 @@ impl Run {
             exited: false,
             cut: None,
         });
-        self.no_work = None;
+        (self.no_work, self.tally) = (None, Tally::default());
         cx.record(Event::Start { iteration, pick: self.pick.clone() });
     }
 
@@ -151,13 +147,39 @@ impl Run {
 
     fn cut(&mut self, cut: Cut, cx: &mut Cx) {
         if let Some(child) = self.child.as_mut().filter(|child| child.cut.is_none() && !child.exited) {
-            let (Cut::Hung(reason) | Cut::Interrupted(reason)) = child.cut.insert(cut.clone()).clone();
+            let reason = match child.cut.insert(cut.clone()) {
+                Cut::Hung(reason) | Cut::Interrupted(reason) => reason.clone(),
+                Cut::Reaped => "it gave its result and did not exit".into(),
+            };
             cx.act(Effect::Cut(cut), "end", reason);
         }
     }
 
     pub(super) fn interrupt(&mut self, why: String, cx: &mut Cx) {
         self.cut(Cut::Interrupted(why), cx);
+    }
+
+    pub(super) fn cut_short(&self) -> Option<&Cut> {
+        self.child.as_ref()?.cut.as_ref()
+    }
+
+    /// The client has gone on, so its last result was not its last word.
+    pub(super) fn reopen(&mut self) {
+        if self.cut_short() != Some(&Cut::Reaped) {
+            (self.tally.result, self.tally.failure) = (None, None);
+        }
+    }
+
+    pub(super) fn report(&mut self, report: &Report, cx: &Cx) {
+        if let Some(total) = report.cost {
+            let before = self.tally.cost.unwrap_or(0.0);
+            // A total that falls is that of a second client in the same iteration.
+            let last = std::mem::replace(&mut self.tally.last_total, total);
+            let more = if total >= last { total - last } else { total };
+            self.brakes.spend(more, cx.now);
+            self.tally.cost = Some(((before + more) * 1e6).round() / 1e6);
+        }
+        self.tally.result = Some((report.clone(), cx.clock));
     }
 
     pub(super) fn exited(&mut self) {
@@ -168,32 +190,44 @@ impl Run {
 
     /// Whether signs of life are due.
     pub(super) fn is_live(&self) -> bool {
-        self.child.as_ref().is_some_and(|child| !child.exited && child.frozen.is_none() && !child.suspended)
+        self.child
+            .as_ref()
+            .is_some_and(|child| !child.exited && child.cut.is_none() && child.frozen.is_none() && !child.suspended)
     }
 
     pub(super) fn skip(&mut self, why: &str, iteration: u64, cx: &mut Cx) {
-        self.conclude(iteration, Outcome::Skipped, excerpt(why, 300), &Ending::default(), cx);
+        self.tally = Tally::default();
+        self.conclude(iteration, (Outcome::Skipped, excerpt(why, 300)), &Ending::default(), None, cx);
     }
 
     /// Closes the record of an iteration whose supervisor died.
     pub(super) fn abandon(&mut self, iteration: u64, cx: &mut Cx) {
-        (self.stop, self.no_work) = (None, None);
+        (self.stop, self.no_work, self.began) = (None, None, cx.clock);
         if self.child.is_some() {
-            self.conclude(iteration, Outcome::Interrupted, "its supervisor was killed".into(), &Ending::default(), cx);
+            self.conclude(
+                iteration,
+                (Outcome::Interrupted, "its supervisor was killed".into()),
+                &Ending::default(),
+                None,
+                cx,
+            );
         }
     }
 
-    fn conclude(&mut self, iteration: u64, outcome: Outcome, reason: String, ending: &Ending, cx: &mut Cx) {
+    pub(super) fn conclude(
+        &mut self,
+        iteration: u64,
+        (outcome, reason): (Outcome, String),
+        ending: &Ending,
+        until: Option<Wall>,
+        cx: &mut Cx,
+    ) {
         let child = self.child.take();
-        match outcome {
-            Outcome::Failed | Outcome::Hung => self.failures = self.failures.saturating_add(1),
-            Outcome::Completed => self.failures = 0,
-            Outcome::Limited | Outcome::Interrupted | Outcome::Skipped => {}
-        }
+        self.brakes.count(outcome, &reason, cx);
         match outcome {
             Outcome::Hung => self.last_hang = Some(reason.clone()),
-            Outcome::Completed | Outcome::Failed | Outcome::Limited => self.last_hang = None,
             Outcome::Interrupted | Outcome::Skipped => {}
+            _ => self.last_hang = None,
         }
         self.last = Some(outcome);
         cx.record(Event::Iteration {
@@ -204,12 +238,33 @@ impl Run {
             exit_code: ending.exit_code,
             signal: ending.signal,
             pick: self.pick.take(),
+            cost_usd: self.tally.cost,
+            tokens: self.tally.tokens,
+            until: until.map(Wall::whole),
         });
     }
 }
 
 impl State {
+    /// Why this `run` must end, if `max_time` has passed.
+    pub fn out_of_time(&self, policy: &RunPolicy) -> Option<String> {
+        policy
+            .max_time
+            .filter(|most| self.clock.reading.since(self.run.began) >= *most)
+            .map(|most| format!("max_time ({most}) has passed"))
+    }
+
     pub(super) fn steer_run(&mut self, cx: &mut Cx) {
+        let out_of_time = self.out_of_time(&cx.policy.run);
+        let lingers = |(_, at): &(Report, Awake)| {
+            self.life.hang.is_some() || !self.voice.has_plans() && cx.clock.since(*at) >= cx.policy.run.reap_after
+        };
+        // One that slept through its own wake-up had not finished.
+        let overslept = self.run.tally.result.as_ref().is_some_and(|(_, at)| self.quiet.ended > Some(*at));
+        let done = self.run.tally.result.as_ref().is_some_and(lingers) && !overslept;
+        if done {
+            self.life.hang = None;
+        }
         let Some(child) = self.run.child.as_mut().filter(|child| child.cut.is_none() && !child.exited) else { return };
         match (self.disk.tier() == Tier::Halt, child.frozen) {
             (true, None) => {
@@ -225,6 +280,10 @@ impl State {
         let max_frozen = cx.policy.run.max_frozen;
         let cut = if child.frozen.is_some_and(|since| cx.clock.since(since) >= max_frozen) {
             Some(Cut::Interrupted(format!("frozen for longer than max_frozen ({max_frozen})")))
+        } else if done {
+            Some(Cut::Reaped)
+        } else if let Some(why) = out_of_time {
+            Some(Cut::Interrupted(why))
         } else if std::mem::take(&mut self.ladder.handoff) {
             Some(Cut::Interrupted("a restart was asked for".into()))
         } else {
@@ -233,30 +292,5 @@ impl State {
         if let Some(cut) = cut {
             self.run.cut(cut, cx);
         }
-    }
-
-    pub(super) fn end_iteration(&mut self, ending: &Ending, cx: &mut Cx) -> Outcome {
-        let mut exit = match (&ending.error, ending.exit_code, ending.signal) {
-            (Some(error), ..) => excerpt(error, 300),
-            (None, Some(code), _) => format!("exit {code}"),
-            (None, None, signal) => format!("ended by signal {}", signal.unwrap_or_default()),
-        };
-        let cut = self.run.child.as_ref().and_then(|child| child.cut.clone());
-        let (outcome, reason) = match (cut, ending.interrupted_by, &self.limits.active) {
-            (Some(Cut::Hung(reason)), ..) => (Outcome::Hung, reason),
-            (Some(Cut::Interrupted(reason)), ..) => (Outcome::Interrupted, reason),
-            (None, Some(signal), _) => (Outcome::Interrupted, format!("loopwarden got signal {signal}")),
-            _ if ending.exit_code == Some(0) => (Outcome::Completed, exit),
-            (None, None, Some(limit)) => (Outcome::Limited, limit.evidence.clone()),
-            _ if self.disk.tier() == Tier::Halt => (Outcome::Interrupted, format!("{exit}, with the disk halted")),
-            _ => {
-                if matches!(self.life.screen.kind, Kind::Auth | Kind::Error | Kind::Dialog) {
-                    exit = format!("{exit}: {}", self.life.screen.evidence);
-                }
-                (Outcome::Failed, exit)
-            }
-        };
-        self.run.conclude(self.iteration, outcome, reason, ending, cx);
-        outcome
     }
 }

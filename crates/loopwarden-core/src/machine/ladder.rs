@@ -178,7 +178,7 @@ impl State {
             self.ladder.released = Some(("the usage limit has reset".into(), cx.clock));
         }
         let Some((why, _)) = self.ladder.released.take_if(|(_, due)| cx.clock >= *due) else { return };
-        let waiting = self.life.screen.kind != Kind::Busy && self.quiet.until.is_none();
+        let waiting = self.life.screen.kind != Kind::Busy && self.quiet.until().is_none();
         if waiting && self.may_type() && cx.policy.ladder.on_hang.contains(&Rung::Nudge) {
             self.life.allow(cx.timing.wake_grace(), cx);
             cx.act(Effect::Nudge { interrupt: false }, "nudge", why);

@@ -46,6 +46,9 @@ pub(super) enum Presence {
 pub(super) struct Question {
     pub text: String,
     pub since: Awake,
+    /// The client said so itself, which outweighs a screen that we may not know how to read.
+    #[serde(default)]
+    pub heard: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +70,9 @@ pub(super) enum Hang {
 
 /// The first look this soon after a `stop` may show what was written before it.
 const LAST_WORDS: Span = Span::mins(2);
+
+/// A hook reports a dialog a moment before the screen shows it.
+const DIALOG_DRAWN: Span = Span::secs(2);
 
 impl Life {
     /// Silence counts from now.
@@ -165,14 +171,23 @@ impl Life {
             return false;
         }
         let was_busy = self.screen.kind == Kind::Busy;
+        // Some shells' prompts look like a client's.
+        let known = self.at_shell.map(|_| self.screen.agent.clone());
         let news = self.screen.absorb(sight, cx.clock, cx.timing.tick);
+        if let Some(agent) = known {
+            self.screen.agent = agent;
+        }
         // Where nobody can answer, a question is one more way to hang.
         if matches!(sight.kind, Kind::Dialog | Kind::Auth) && !unattended {
             let since = self.question.as_ref().map_or(cx.clock, |question| question.since);
             let what = if sight.kind == Kind::Dialog { "a dialog is waiting" } else { "the account needs attention" };
-            self.question = Some(Question { text: format!("{what}: {}", sight.evidence), since });
-        } else if self.question.take().is_some() {
-            self.allow(cx.timing.wake_grace(), cx);
+            self.question = Some(Question { text: format!("{what}: {}", sight.evidence), since, heard: false });
+        } else if self
+            .question
+            .as_ref()
+            .is_some_and(|asked| !asked.heard || sight.kind == Kind::Busy && cx.clock.since(asked.since) > DIALOG_DRAWN)
+        {
+            self.answered(cx);
         }
         if let Some(stopped) = &mut self.stopped
             && let Some(since) = stopped.winding_down
@@ -181,6 +196,12 @@ impl Life {
             return news && !was_busy && cx.clock.since(since) > LAST_WORDS;
         }
         news
+    }
+
+    pub fn answered(&mut self, cx: &Cx) {
+        if self.question.take().is_some() {
+            self.allow(cx.timing.wake_grace(), cx);
+        }
     }
 
     pub fn silence(&self, clock: Awake) -> Span {
@@ -222,7 +243,7 @@ impl State {
             || life.stopped.is_some()
             || life.question.is_some()
             || self.limits.active.is_some()
-            || self.quiet.until.is_some();
+            || self.quiet.until().is_some();
         let expected = match cx.role {
             Role::Runner => self.run.is_live(),
             Role::Watcher => true,

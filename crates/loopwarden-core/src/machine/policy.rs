@@ -32,6 +32,8 @@ pub struct Timing {
     pub unknown_after: Span,
     pub max_limited: Span,
     pub expect_every: Option<Span>,
+    /// Dollars in 24 hours. It is here because a hook must know it too.
+    pub max_cost: Option<f64>,
 }
 
 impl Default for Timing {
@@ -46,6 +48,7 @@ impl Default for Timing {
             // The clients' short limit windows last five hours.
             max_limited: Span::hours(6),
             expect_every: None,
+            max_cost: None,
         }
     }
 }

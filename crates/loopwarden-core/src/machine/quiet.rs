@@ -32,8 +32,10 @@ const MOST_REFUSED: usize = 32;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Quiet {
-    /// The end of the open window.
-    pub until: Option<Wall>,
+    /// The end of the sentinels' window.
+    until: Option<Wall>,
+    /// The end of the window that the client itself has announced, and why.
+    announced: Option<(Wall, String)>,
     pub(super) reason: String,
     /// When the last window ended.
     pub(super) ended: Option<Awake>,
@@ -68,7 +70,16 @@ impl Quiet {
         cx.effects.extend(lapsed.map(Effect::Reap));
     }
 
-    pub(super) fn settle(&mut self, cx: &Cx) {
+    /// The end of the open window.
+    pub fn until(&self) -> Option<Wall> {
+        self.until.max(self.announced.as_ref().map(|(until, _)| *until))
+    }
+
+    pub(super) fn settle(&mut self, announced: Option<(Wall, &str)>, cx: &Cx) {
+        let before = std::mem::replace(&mut self.announced, announced.map(|(until, why)| (until, why.into())));
+        if let Some((until, _)) = before.filter(|_| announced.is_none()) {
+            self.ended = self.ended.max(Some(cx.clock_at(until.min(cx.now))));
+        }
         if self.until.is_some_and(|until| until <= cx.now) {
             self.close(cx);
         }
@@ -81,7 +92,10 @@ impl Quiet {
     }
 
     pub(super) fn describe(&self, now: Wall) -> Option<String> {
-        let left = self.until?.since(now);
+        let left = self.until()?.since(now);
+        if let Some((_, why)) = self.announced.as_ref().filter(|(until, _)| Some(*until) > self.until) {
+            return Some(format!("{why}, for {left} more"));
+        }
         let why = if self.reason.is_empty() { String::new() } else { format!(": {}", self.reason) };
         Some(format!("a declared nap, for {left} more{why}"))
     }

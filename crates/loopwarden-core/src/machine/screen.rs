@@ -9,6 +9,7 @@ mod profile;
 mod reset;
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
@@ -20,7 +21,7 @@ pub use self::pattern::Finder;
 use self::profile::Key;
 pub use self::profile::{AUTO, Profile, ProfileSpec, Profiles};
 pub use self::reset::Zones;
-pub(super) use self::reset::{MONTHS, WEEKDAYS, next_clock_time};
+pub(super) use self::reset::{COUNTDOWN, MONTHS, WEEKDAYS, next_clock_time};
 use super::text::excerpt;
 use super::time::Wall;
 
@@ -63,6 +64,12 @@ pub struct Sight {
     pub agent: Option<String>,
     /// The client says that it will go on by itself after the limit.
     pub resumes: bool,
+    /// The client says that the wake-up it had scheduled will not come.
+    #[serde(skip)]
+    pub(super) wake_cancelled: bool,
+    /// Keys would go to a prompt, as far as can be told: the input box is there, or the program has none.
+    #[serde(skip)]
+    pub takes_prompt: bool,
     pub tokens: Option<u64>,
     /// Stands for the words that gave `until`.
     #[serde(skip)]
@@ -71,7 +78,7 @@ pub struct Sight {
     #[serde(skip)]
     content: Option<Vec<String>>,
     #[serde(skip)]
-    body: u64,
+    pub(super) body: u64,
     #[serde(skip)]
     raw: u64,
     /// Changes when the screen is resized.
@@ -115,6 +122,10 @@ impl Reader<'_> {
             tokens: layout.status_lines().find_map(|line| tokens(profile, line.text)),
             content: self.known.is_none_or(|known| known.body != body).then(|| self.content(layout.body, profile)),
             body,
+            takes_prompt: layout.input.is_some()
+                || !profile.has_input_box() && !lines.last().is_some_and(|line| line.text.ends_with('?')),
+            wake_cancelled: layout.input.is_some()
+                && layout.body.last().is_some_and(|line| profile.matches(Key::WakeCancelled, line.text)),
             ..Sight::default()
         };
         let (kind, evidence) = self.classify(&layout, profile, title, now, &mut sight);
@@ -133,7 +144,8 @@ impl Reader<'_> {
     ) -> (Kind, String) {
         let banners = layout.banners();
         let matching = |key| banners.iter().filter(move |banner| profile.matches(key, banner.bare()));
-        let limits: Vec<_> = matching(Key::Limit).collect();
+        let limits: Vec<_> =
+            matching(Key::Limit).filter(|banner| !profile.matches(Key::NotLimit, &banner.shown)).collect();
         let reset = limits.iter().find_map(|banner| Some((*banner, reset::parse(&banner.joined, now, self.zones)?)));
         if let Some((_, reset)) = &reset {
             sight.until = Some(reset.at);
@@ -186,6 +198,16 @@ impl Reader<'_> {
         }
         content
     }
+}
+
+/// What one error message amounts to, and the reset that it names.
+pub(super) fn banner_kind(message: &str, now: Wall, zones: &dyn Zones) -> (Kind, Option<Wall>) {
+    static SHIPPED: LazyLock<Profiles> = LazyLock::new(|| Profiles::new(&Default::default()));
+    let (text, generic) = (layout::tidy(&excerpt(message, 1000)), SHIPPED.get(AUTO));
+    let matching = [(Key::Auth, Kind::Auth), (Key::Limit, Kind::Limit)]
+        .into_iter()
+        .find(|(key, _)| generic.matches(*key, layout::without_lead(&text)));
+    (matching.map_or(Kind::Error, |(_, kind)| kind), reset::parse(&text, now, zones).map(|reset| reset.at))
 }
 
 fn is_noise(text: &str, profile: &Profile) -> bool {

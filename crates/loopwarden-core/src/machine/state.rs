@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::client::Voice;
 use super::disk::Disk;
 use super::inbox::Inbox;
 use super::incident::Incidents;
@@ -32,6 +33,7 @@ pub struct State {
     pub tripwires: Tripwires,
     pub(super) paused: Option<String>,
     pub(super) life: Life,
+    pub(super) voice: Voice,
     pub(super) limits: Limits,
     pub(super) ladder: Ladder,
     /// When the loop last asked the gate or began a run.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::DiskReport;
 use super::gate::{Hold, Verdict};
-use super::iteration::Outcome;
 use super::life::Presence;
+use super::outcome::Outcome;
 use super::screen::Kind;
 use super::step::Cx;
 use super::supervisor::Lost;
@@ -70,6 +70,7 @@ pub struct Status {
     pub iteration: u64,
     /// What the running iteration was given.
     pub pick: Option<String>,
+    pub cost_usd_24h: f64,
     pub last_outcome: Option<Outcome>,
     pub seconds_since_progress: Option<u64>,
     pub seconds_until_hung: Option<u64>,
@@ -99,7 +100,10 @@ impl State {
         } else {
             row(Condition::Unknown, self.unknown().map(|(why, _)| why));
             row(Condition::Dead, self.death());
-            row(Condition::NeedsHuman, life.question.as_ref().map(|question| question.text.clone()));
+            row(
+                Condition::NeedsHuman,
+                life.question.as_ref().map(|question| question.text.clone()).or_else(|| self.run.account.clone()),
+            );
             row(Condition::Limited, self.limits.active.as_ref().map(|limit| limit.evidence.clone()));
             row(Condition::Quiet, self.quiet.describe(now));
             row(Condition::Hung, life.hang_reason(self.clock.reading));
@@ -153,7 +157,14 @@ impl State {
             Some((source, at)) => format!("{source} {} ago", clock.since(at)),
             None => "no progress seen yet".into(),
         };
-        match (self.supervisor.as_ref().map(|supervisor| supervisor.role), life.screen.kind) {
+        // Where there is no screen to tell, the client's own word does.
+        let kind = if life.screen.kind == Kind::Unknown && self.voice.busy == Some(false) {
+            Kind::Idle
+        } else {
+            life.screen.kind
+        };
+        match (self.supervisor.as_ref().map(|supervisor| supervisor.role), kind) {
+            (None, Kind::Idle) => (Condition::Idle, format!("not watched; at its prompt; {progress}")),
             (None, _) if life.last_progress.is_some() => (Condition::Working, format!("not watched; {progress}")),
             (None, _) => (Condition::Idle, "not watched: neither `run` nor `watch` holds it".into()),
             (Some(Role::Runner), _) if !self.run.is_running() => {
@@ -173,8 +184,8 @@ impl State {
     fn until(&self, headline: Condition, now: Wall) -> Option<Wall> {
         match headline {
             Condition::Limited => self.limits.active.as_ref()?.until,
-            Condition::Quiet => self.quiet.until,
-            Condition::Halted => self.ladder.breaker.blocks_until(now),
+            Condition::Quiet => self.quiet.until(),
+            Condition::Halted => self.ladder.breaker.blocks_until(now).max(self.run.brakes.breaker.blocks_until(now)),
             _ => None,
         }
         .map(Wall::whole)
@@ -232,6 +243,7 @@ impl State {
             warnings: gate.warnings,
             iteration: self.iteration,
             pick: self.run.pick.clone(),
+            cost_usd_24h: self.run.brakes.spent(now),
             last_outcome: self.run.last,
             seconds_since_progress: self.life.last_progress.map(|(_, at)| clock.since(at).0 / 1000),
             seconds_until_hung: counting.then(|| self.hang_deadline().since(clock).0 / 1000),

@@ -1,6 +1,6 @@
 //! The one step function.
 
-use super::iteration::Outcome;
+use super::outcome::Outcome;
 use super::screen::{Kind, Sight};
 use super::supervisor::{Lost, Process, Supervisor};
 use super::text::excerpt;
@@ -73,7 +73,8 @@ pub fn step(state: &mut State, role: Role, facts: &[Fact], policy: &Policy, now:
         apply(state, fact, cx);
     }
 
-    state.quiet.settle(cx);
+    state.run.brakes.settle(cx.now);
+    state.quiet.settle(state.voice.window(cx.now), cx);
     state.limits.settle(cx);
     if was_halted && !state.is_halted(cx.now) {
         state.life.allow(timing.wake_grace(), cx);
@@ -118,17 +119,23 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
             }
             state.disk.forget_all_but(watched);
             state.ladder.reset();
+            state.run.brakes.reset();
             state.tripwires.another_chance();
             state.limits.lift();
         }
         Fact::Stop { reason } if state.runner().is_some() => state.run.stop = Some(note(reason)),
-        Fact::Stop { reason } => state.life.stop(note(reason), cx),
+        Fact::Stop { reason } => {
+            state.life.stop(note(reason), cx);
+            state.voice.stop_within_turn();
+        }
         Fact::Tell(text) => state.inbox.put(text, cx),
         Fact::TakeNotes(most) => cx.effects.push(Effect::Deliver(state.inbox.take(*most))),
         Fact::Handoff => state.ladder.handoff = true,
 
         Fact::Sentinels(epochs) => state.quiet.sentinels(epochs, cx),
         Fact::NapReason(text) => state.quiet.reason = excerpt(text, 200),
+        Fact::Said(said) => state.hear(said, cx),
+        Fact::ExplainLater => state.disk.explain_later(),
         Fact::Progress(source) => progress(state, *source, cx),
         Fact::Stamp { source, value } => {
             if state.life.stamp_changed(*source, *value) {
@@ -169,6 +176,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
             state.life.forget_screen();
             state.limits.forget_banner();
             state.ladder.handoff = false;
+            state.voice = Default::default();
             state.tripwires.iteration_starts();
             state.run.start(*attended, state.iteration, cx);
         }
@@ -182,9 +190,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
         Fact::Ended(ending) => {
             let outcome = state.end_iteration(ending, cx);
             state.tripwires.iteration_ends(!matches!(outcome, Outcome::Limited | Outcome::Interrupted));
-            if outcome != Outcome::Limited {
-                state.limits.lift();
-            }
+            state.voice = Default::default();
             state.life.start(cx);
         }
         Fact::Skipped(why) => state.run.skip(why, state.iteration, cx),
@@ -202,15 +208,20 @@ fn see(state: &mut State, sight: &Sight, cx: &mut Cx) {
     if state.life.see(sight, state.run.is_unattended(), cx) {
         progress(state, super::Source::Output, cx);
     }
-    state.limits.see(sight, before, cx);
+    if state.limits.see(sight, before, cx) {
+        state.life.allow(cx.timing.hang_after, cx);
+    }
+    if sight.wake_cancelled {
+        state.voice.cancel_wake();
+    }
 }
 
-fn progress(state: &mut State, source: super::Source, cx: &mut Cx) {
+pub(super) fn progress(state: &mut State, source: super::Source, cx: &mut Cx) {
     state.life.progress(source, cx);
     state.ladder.progress();
     // Output that scrolls beneath a limit banner is no proof that the limit is over.
-    if state.life.screen.kind != Kind::Limit {
-        state.limits.lift();
+    if state.life.screen.kind != Kind::Limit && !state.limits.is_fresh(cx.now, source) {
+        state.limits.outlived();
     }
 }
 

@@ -60,3 +60,22 @@ pub fn some_of(items: &[impl AsRef<str>]) -> String {
         more => format!("{}, and {more} more", shown.join(", ")),
     }
 }
+
+/// `text` without the `known` secrets, nor anything that looks like a key or is assigned to a name that suggests one.
+pub fn mask(text: &str, known: &[String]) -> String {
+    let text = known.iter().fold(text.to_owned(), |text, secret| text.replace(secret.as_str(), "***"));
+    let (mut out, mut introduced) = (String::new(), false);
+    let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '+');
+    for piece in text.split_inclusive(|c| !is_part(c)) {
+        let word = piece.trim_end_matches(|c| !is_part(c));
+        let random = word.len() >= 24 && word.bytes().filter(u8::is_ascii_digit).count() >= 3;
+        out.extend([if random || introduced && !word.is_empty() { "***" } else { word }, &piece[word.len()..]]);
+        introduced = introduced && word.is_empty() || word == "Bearer" || piece.ends_with('=') && names_secret(word);
+    }
+    out
+}
+
+pub fn names_secret(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH"].iter().any(|sign| name.contains(sign))
+}

@@ -1,8 +1,9 @@
 use loopwarden_core::machine::Condition::{Hung, Idle, Limited, Working};
-use loopwarden_core::machine::Role;
 use loopwarden_core::machine::gate::Hold;
-use loopwarden_core::machine::iteration::Outcome;
+use loopwarden_core::machine::ladder::Rung;
+use loopwarden_core::machine::outcome::Outcome;
 use loopwarden_core::machine::screen::Kind;
+use loopwarden_core::machine::{Fact, Role};
 
 use crate::night::{Night, START, at, read};
 use crate::running::{exit, started};
@@ -36,6 +37,10 @@ fn every_known_wording_gives_its_reset_however_it_wraps() {
             "2026-04-16T05:14:47Z",
         ),
         ("Weekly limit reached · resets Monday 12am", "2026-04-19T22:00:00Z"),
+        (
+            "API Error: 400 You have reached your specified API usage limits. You will regain access on 2026-05-01 at 00:00 UTC.",
+            "2026-05-01T00:00:00Z",
+        ),
         ("Session limit reached · resets 12:30pm", "2026-04-15T10:30:00Z"),
     ];
     for (banner, until) in cases {
@@ -130,4 +135,56 @@ fn a_command_that_fails_on_a_limit_closes_the_gate_until_the_reset() {
     assert_eq!((night.wait("59m"), night.verdict().halted_by), (Limited, vec![Hold::Limit]));
     night.wait("3m");
     assert_eq!(night.verdict().halted_by, []);
+}
+
+#[test]
+fn a_zone_at_the_end_of_a_line_is_still_read() {
+    let screen = "Usage limit reached for pro.\nAccess resets at 3:40 PM PST\n/stats for details";
+    assert_eq!(read(screen, "gemini", None, at(START), "UTC").until, Some(at("2026-04-15T23:40:00Z")));
+}
+
+#[test]
+fn a_limit_does_not_hide_a_turn_that_hangs() {
+    let mut night = Night::new(Role::Watcher);
+    night.show(&limited("resets Apr 20 at 5am"));
+    night.wait("2h");
+    assert_eq!(
+        [night.show(&claude_busy("", "✽ Musing…")), night.wait("29m"), night.wait("1m")],
+        [Working, Working, Hung]
+    );
+}
+
+#[test]
+fn a_stale_banner_is_not_tomorrows_after_a_redraw_or_a_late_try() {
+    let mut night = Night::new(Role::Watcher);
+    night.show(&limited("resets 11am"));
+    night.wait("2h");
+    assert_eq!([night.show(""), night.show(&limited("resets 11am"))], [Hung; 2]);
+    night.show(&claude_busy("", "✽ Musing…"));
+    assert_eq!(
+        (night.show(&limited("resets 11am")), night.status().until),
+        (Limited, Some(at("2026-04-15T12:02:00Z")))
+    );
+}
+
+#[test]
+fn a_limit_that_answers_our_nudge_is_tried_again_and_a_longer_countdown_is_a_new_limit() {
+    let mut night = Night::new(Role::Watcher);
+    (night.policy.ladder.on_hang, night.standing) = (vec![Rung::Nudge], vec![Fact::SecondLook]);
+    night.show(&limited("resets 11am"));
+    night.wait("61m");
+    night.show(&limited("resets 11am\n\n❯ go on\n  ⎿  You've hit your limit · resets 11am"));
+    assert_eq!((night.wait("5m"), night.actions()), (Limited, vec!["1h1m nudge".into(), "1h4m nudge".into()]));
+
+    let mut night = Night::new(Role::Watcher);
+    night.show(&limited("try again in 10 minutes"));
+    night.show(&limited("try again in 5 days"));
+    assert_eq!(night.status().until, Some(at("2026-04-20T10:00:00Z")));
+}
+
+#[test]
+fn a_limit_counts_behind_a_wrapper_that_exits_0() {
+    let mut night = started();
+    night.show("You've hit your limit · resets 11am");
+    assert_eq!(exit(&mut night, 0), Outcome::Limited);
 }

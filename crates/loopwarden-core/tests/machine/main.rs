@@ -1,9 +1,11 @@
 //! The rules, on a virtual clock.
 
 mod disk;
+mod hooks;
 mod ladder;
 mod limits;
 mod night;
+mod outcomes;
 mod progress;
 mod quiet;
 mod running;

@@ -1,4 +1,5 @@
-use loopwarden_core::machine::iteration::{Ending, Outcome};
+use loopwarden_core::machine::iteration::Ending;
+use loopwarden_core::machine::outcome::Outcome;
 use loopwarden_core::machine::supervisor::{Post, Process};
 use loopwarden_core::machine::{Condition, Fact, Role, Source};
 

@@ -179,3 +179,37 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn dialogs_are_known_without_numbers_and_above_a_to_do_list() {
+    let unnumbered = claude_dialog().replace("1. ", "").replace("2. ", "");
+    let above_list = claude_dialog() + "\n 3 tasks\n ✔ a\n ◼ b\n ◻ c\n ◻ d\n";
+    for screen in [&unnumbered, &above_list] {
+        assert_kind("claude", screen, Dialog);
+    }
+    assert!(!read(&unnumbered.replace("esc to cancel", ""), "claude", None, at(START), "UTC").takes_prompt);
+    assert_kind(
+        "gemini",
+        "✦ Next.\n│ Allow execution of make? │\n│ ● 1. Yes │\n│   2. No │\n⠏ Waiting for user confirmation...",
+        Dialog,
+    );
+    for line in ["Ok to proceed? (y)", "Proceed ([y]/n)?", "Overwrite? (y/n) [n]:", "rm: remove regular file 'x'?"] {
+        assert_kind("generic", line, Dialog);
+    }
+    assert_kind("claude", &claude_idle("● Done.").replace("❯\u{a0}", "❯ 1. a draft\n  2. of a prompt"), Idle);
+}
+
+#[test]
+fn words_that_only_resemble_a_banner_are_none() {
+    for line in ["[401/9000] Building foo.o", "401 passed in 3s"] {
+        assert_kind("generic", line, Unknown);
+    }
+    assert_kind("codex", &codex("• Missing API key now returns 400."), Idle);
+    assert_kind("gemini", &gemini("✦ Authentication failed because of a stale fixture."), Idle);
+    assert_kind(
+        "gemini",
+        &gemini("│ ✓  Shell cat notes │\n│ one │\n│ You've hit your limit · resets 10pm │\nℹ Request cancelled."),
+        Idle,
+    );
+    assert_kind("claude", &claude("● Done.", "Claude Opus 4 limit reached, now using Sonnet 4"), Idle);
+}

@@ -86,9 +86,13 @@ impl Nudge {
         let (pane, screen) = pane.and_then(|pane| Some((pane, server.screen(pane)?))).ok_or("its pane has gone")?;
         let reader =
             Reader { profiles: &self.profiles, agent: &self.agent, known: None, nudge: "", zones: &SystemZones };
-        match reader.read(&screen, sys::wall()).kind {
+        let sight = reader.read(&screen, sys::wall());
+        match sight.kind {
             Kind::Dialog | Kind::Auth => Err("a dialog is open".into()),
             _ if processes::would_reach_shell(pane.pid, &pane.command) => Err("the keys would reach a shell".into()),
+            _ if !sight.takes_prompt => {
+                Err("its prompt is not on the screen, so something else may have the keys".into())
+            }
             _ => Ok(()),
         }
     }

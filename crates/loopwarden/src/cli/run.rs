@@ -3,7 +3,7 @@ use std::path::{self, PathBuf};
 
 use anyhow::{Error, Result, bail, ensure};
 
-use crate::config::{Length, LoopTable, Period, Place};
+use crate::config::{CommandLine, Count, Dollars, Length, LoopTable, Period, Place};
 use crate::context::Context;
 use crate::drive::Driver;
 use crate::run::{PLACEHOLDER, Plan, Prompt, check_program, run};
@@ -29,6 +29,21 @@ pub struct Args {
     /// Rest between iterations [default: 1s]
     #[arg(long, value_name = "DURATION")]
     interval: Option<Length>,
+    /// End the loop after this long, and exit 1
+    #[arg(long, value_name = "DURATION")]
+    max_time: Option<Period>,
+    /// End the loop once it has cost this much in 24 hours, and exit 1; the command must report its cost
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<Dollars>,
+    /// Finish once this shell command exits 0
+    #[arg(long, value_name = "CMD")]
+    done_when: Option<String>,
+    /// Open the breaker after N iterations in a row that change nothing; 0 is never [default: 5]
+    #[arg(long, value_name = "N")]
+    max_noops: Option<Count>,
+    /// Open the breaker after N iterations in a row that fail or hang; 0 is never [default: 3]
+    #[arg(long, value_name = "N")]
+    max_failures: Option<Count>,
     /// Whose output it is: auto, claude, codex, gemini, gptme or generic [default: auto]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
@@ -38,10 +53,37 @@ pub struct Args {
 }
 
 pub fn main(context: &Context, args: Args) -> Result<u8> {
-    let Args { prompt_file, iterations, once, hang_after, wake_grace, interval, agent, command } = args;
+    let Args {
+        prompt_file,
+        iterations,
+        once,
+        hang_after,
+        wake_grace,
+        interval,
+        agent,
+        command,
+        max_time,
+        max_cost,
+        done_when,
+        max_noops,
+        max_failures,
+    } = args;
     agent.iter().try_for_each(|agent| context.config.check_agent(agent)).map_err(Error::msg)?;
     let prompt_file = prompt_file.map(path::absolute).transpose()?.map(Place);
-    let flags = LoopTable { prompt_file, hang_after, wake_grace, interval, agent, ..LoopTable::default() };
+    let done_when = done_when.map(|script| CommandLine::shell(&script, ".".into()));
+    let flags = LoopTable {
+        max_time,
+        max_cost,
+        done_when,
+        max_noops,
+        max_failures,
+        prompt_file,
+        hang_after,
+        wake_grace,
+        interval,
+        agent,
+        ..LoopTable::default()
+    };
     // Nothing is written, not even the name, until all the input has proved good.
     let keys = context.own_settings(&context.loop_name(Access::Read), flags.clone()).keys;
     let (argv, dir) = match keys.command {

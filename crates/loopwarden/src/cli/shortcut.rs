@@ -5,8 +5,11 @@
 
 use std::ffi::OsString;
 
-use super::{Cli, Command, gate};
+use clap::ValueEnum;
+
+use super::{Cli, Command, gate, hook};
 use crate::context::Globals;
+use crate::install::Client;
 
 pub fn parse(mut words: impl Iterator<Item = OsString>) -> Option<Cli> {
     let (mut globals, mut command) = (Globals::default(), None);
@@ -18,6 +21,9 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Option<Cli> {
             ("--config", _) => globals.config.replace(value()?.into()).is_some(),
             ("--state-dir", _) => globals.state_dir.replace(value()?.into()).is_some(),
             ("gate", None) => command.replace(Command::Gate(gate::Args::default())).is_some(),
+            ("hook", None) => command
+                .replace(Command::Hook(hook::Args { client: Client::from_str(value()?.to_str()?, false).ok()? }))
+                .is_some(),
             ("--json", Some(Command::Gate(args))) => std::mem::replace(&mut args.json, true),
             ("--peek", Some(Command::Gate(args))) => std::mem::replace(&mut args.peek, true),
             _ => return None,
@@ -37,7 +43,7 @@ mod tests {
 
     #[test]
     fn whatever_the_shortcut_accepts_clap_reads_the_same_way() {
-        let words = ["gate", "--json", "--peek", "--loop", "--config", "--state-dir", "a", "", "b/c"];
+        let words = ["gate", "hook", "claude", "--json", "--peek", "--loop", "--config", "--state-dir", "a", "", "b/c"];
         let mut accepted = 0;
         for n in 0..words.len().pow(5) {
             let line: Vec<&str> = std::iter::successors(Some(n), |n| (*n >= words.len()).then(|| n / words.len()))
@@ -49,6 +55,7 @@ mod tests {
             assert_eq!(quick.globals, full.globals, "{line:?}");
             match (quick.command, full.command) {
                 (Command::Gate(quick), Command::Gate(full)) => assert_eq!(quick, full, "{line:?}"),
+                (Command::Hook(quick), Command::Hook(full)) => assert_eq!(quick.client, full.client, "{line:?}"),
                 _ => panic!("{line:?} names different commands"),
             }
             accepted += 1;

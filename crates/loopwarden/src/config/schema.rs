@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::suggest;
 use super::value::{
-    AgentTables, CommandLine, Count, InodeLine, Layer, Length, Period, Place, Positive, Size, SpaceLine,
+    AgentTables, CommandLine, Count, Dollars, InodeLine, Layer, Length, Period, Place, Positive, Size, SpaceLine,
 };
 use super::work::{DriftTable, LaneTable, OnDrift, SelectorTable, TasksTable};
 use crate::probe::tmux::Target;
@@ -103,6 +103,13 @@ table! {
         log_size: Option<Size>,
         keep_logs: Option<Count>,
         ignore: Option<Vec<String>>,
+        progress: Option<CommandLine>,
+        reap_after: Option<Length>,
+        max_time: Option<Period>,
+        max_cost: Option<Dollars>,
+        done_when: Option<CommandLine>,
+        max_noops: Option<Count>,
+        max_failures: Option<Count>,
         freeze: Option<CommandLine>,
         thaw: Option<CommandLine>,
         kill: Option<CommandLine>,

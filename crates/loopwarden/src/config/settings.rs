@@ -57,8 +57,8 @@ impl Config {
 
         let mut policy = Policy { disk: self.disk_policy(), ..Policy::default() };
         set!(policy.timing, self, tick);
-        set!(policy.timing, keys, hang_after wake_grace max_quiet prompt_after unknown_after max_limited expect_every);
-        set!(policy.run, keys, interval max_backoff max_frozen);
+        set!(policy.timing, keys, hang_after wake_grace max_quiet prompt_after unknown_after max_limited expect_every max_cost);
+        set!(policy.run, keys, interval max_backoff max_frozen reap_after max_time max_noops max_failures);
         set!(policy.ladder, keys, step_after breaker_retry);
         policy.ladder.on_hang = keys.on_hang.clone().unwrap_or(policy.ladder.on_hang);
         policy.ladder.can_restart = keys.restart.is_some();

@@ -97,6 +97,10 @@ impl Visitor<'_> for Scalar {
         Ok(number.to_string())
     }
 
+    fn visit_f64<E>(self, number: f64) -> Result<String, E> {
+        Ok(number.to_string())
+    }
+
     fn visit_u64<E>(self, number: u64) -> Result<String, E> {
         Ok(number.to_string())
     }
@@ -106,6 +110,14 @@ fn positive_span(text: &str) -> Result<Span, Invalid> {
     Some(text.parse()?)
         .filter(|span| *span > Span::ZERO)
         .ok_or(Invalid("this duration must be longer than zero".into()))
+}
+
+fn dollars(text: &str) -> Result<f64, Invalid> {
+    let amount =
+        text.trim().trim_start_matches('$').parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
+    amount.ok_or_else(|| {
+        Invalid(format!("`{}` is not an amount above zero; write it like 20 or 7.50", text.escape_debug()))
+    })
 }
 
 fn whole_number(text: &str) -> Result<u32, Invalid> {
@@ -127,6 +139,7 @@ scalar!(
 scalar!(Size(Bytes), "a size in quotes, like \"2MiB\"", str::parse::<Bytes>);
 scalar!(SpaceLine(Threshold), "a size in quotes, like \"2GiB\" or \"10%\"", Threshold::parse_bytes);
 scalar!(InodeLine(Threshold), "a count like 1000, or a share like \"5%\"", Threshold::parse_count);
+scalar!(Dollars(f64), "an amount in US dollars, like 20 or \"$7.50\"", dollars);
 scalar!(Count(u32), "a whole number", whole_number);
 scalar!(Positive(u32), "a whole number of 1 or more", positive_number);
 

@@ -20,6 +20,12 @@ fn troubled(state: &State) -> Vec<String> {
     state.disk.troubled_paths().map(str::to_owned).collect()
 }
 
+/// A halt belongs to the iteration that found it, and a tool call is judged by the new reading.
+fn with_reading(facts: &[Fact], reading: Fact) -> Vec<Fact> {
+    let (before, after) = facts.split_at(usize::from(facts.first() == Some(&Fact::Iteration)));
+    [before, &[reading], after].concat()
+}
+
 /// What a caller brings to a step that reads the disk.
 pub struct Asking {
     pub access: Access,
@@ -52,9 +58,8 @@ impl Driver<'_> {
             let observe = |state: &State| {
                 wanted = troubled(state);
                 let complete = last_try || wanted.iter().all(|path| volumes.iter().any(|volume| volume.path == *path));
-                complete.then(|| {
-                    (asking.role, [asking.facts.clone(), vec![Fact::Disk { volumes, paced: asking.paced }]].concat())
-                })
+                complete
+                    .then(|| (asking.role, with_reading(&asking.facts, Fact::Disk { volumes, paced: asking.paced })))
             };
             if let Some(effects) = self.step_with(asking.access, observe, &mut urgent)? {
                 return Ok(effects);

@@ -14,13 +14,19 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::act::command;
 use crate::config::{self, Settings};
 use crate::context::Context;
+use crate::tasks::read_file;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A plain directory with more than this is not one project.
 const MOST_FILES: usize = 20_000;
 const LONGEST_LISTING: usize = 64 << 20;
 /// Where our own output usually lands. It grows while a spinner turns.
-const ALWAYS_IGNORED: [&str; 2] = ["*.log", "nohup.out"];
+fn is_log(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "log") || path.ends_with("nohup.out")
+}
+
+/// A larger file is judged by its size and time.
+const LARGEST_READ: usize = 16 << 20;
 
 #[derive(Clone)]
 pub struct WorkTree {
@@ -42,7 +48,7 @@ impl WorkTree {
         {
             return None;
         }
-        let patterns = ALWAYS_IGNORED.into_iter().chain(settings.keys.ignore.iter().flatten().map(String::as_str));
+        let patterns = settings.keys.ignore.iter().flatten();
         let ignored = patterns
             .filter_map(|pattern| Pattern::new(pattern.trim_start_matches("./").trim_matches('/')).ok())
             .collect();
@@ -103,6 +109,37 @@ impl WorkTree {
         Some(files)
     }
 
+    /// A number for the content of HEAD, the index and the files. A commit that changes none of it is no change.
+    /// `None` outside git, or in a directory that git ignores.
+    pub fn content(&self) -> Option<u64> {
+        (is_git(&self.root) && self.git(&["check-ignore", "-q", "."]).is_none()).then_some(())?;
+        let entries = |listing: Vec<u8>| {
+            listing.split(|byte| *byte == 0).filter(|entry| !entry.is_empty()).map(Vec::from).collect::<Vec<_>>()
+        };
+        let path_of = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
+        // Before the first commit there is no HEAD.
+        let committed = entries(self.git(&["ls-tree", "-r", "-z", "HEAD"]).unwrap_or_default());
+        let staged = entries(self.git(&["ls-files", "-z", "--stage"])?);
+        let recorded = committed.iter().chain(&staged).filter(|entry| {
+            entry.splitn(2, |byte| *byte == b'\t').nth(1).is_some_and(|path| self.counts(&path_of(path)))
+        });
+
+        let modified = entries(self.git(&["ls-files", "-z", "--modified"])?);
+        let untracked = entries(self.git(&["ls-files", "-z", "--others", "--exclude-standard"])?);
+        let on_disk = |name: &Vec<u8>| {
+            let path = Some(path_of(name)).filter(|path| self.counts(path)).map(|path| self.root.join(path))?;
+            let content = match fs::symlink_metadata(&path) {
+                Ok(file) if self.outputs.contains(&(file.dev(), file.ino())) => return None,
+                Ok(file) => read_file(&path, LARGEST_READ)
+                    .map_or_else(|_| super::stamp_of(&file), |bytes| xxh3_64_with_seed(&bytes, file.mode().into())),
+                Err(_) => 0,
+            };
+            Some(xxh3_64_with_seed(name, content))
+        };
+        let loose = modified.iter().chain(untracked.iter().filter(|name| !is_log(&path_of(name)))).filter_map(on_disk);
+        Some(recorded.map(|entry| xxh3_64_with_seed(entry, 0)).chain(loose).fold(0, u64::wrapping_add))
+    }
+
     /// A number that changes with HEAD and with any file that counts. `None` if the tree could not be read.
     pub fn stamp(&self) -> Option<u64> {
         let head = is_git(&self.root).then(|| self.git(&["rev-parse", "-q", "--verify", "HEAD"])).flatten();
@@ -115,6 +152,7 @@ impl WorkTree {
         Some(
             self.files()?
                 .iter()
+                .filter(|path| !is_log(path))
                 .filter_map(stamp)
                 .fold(xxh3_64_with_seed(&head.unwrap_or_default(), 0), u64::wrapping_add),
         )

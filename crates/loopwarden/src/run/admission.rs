@@ -70,6 +70,7 @@ impl Session<'_> {
                 Some(work) => match work.map_err(|why| anyhow!(why)).and_then(|work| self.claim(&work, &mut told)) {
                     Ok(Ok(leased)) => return Ok(Admission::Go(Some(leased))),
                     Ok(Err(why)) => {
+                        self.check_done();
                         facts.extend([Fact::Present, Fact::NoWork(why.clone())]);
                         ("no work".into(), format!("waiting: {why}"))
                     }

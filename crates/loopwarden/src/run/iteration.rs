@@ -1,6 +1,7 @@
 //! One iteration: start the command, watch it, and end all that it started.
 
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
@@ -17,7 +18,7 @@ use super::control::Control;
 use super::keeper::Report;
 use super::launch::{Keeper, Launched, launch};
 use super::relay::Relay;
-use super::senses::Senses;
+use super::senses::{Senses, measure_work};
 use crate::act::command::Variables;
 use crate::drive::Driver;
 use crate::drive::gate::Asking;
@@ -68,6 +69,7 @@ impl Session<'_> {
             extras.push(format!("A handoff from the previous iteration:\n{}", String::from_utf8_lossy(&text)));
             variables.push(("LOOPWARDEN_HANDOFF", handoff.into()));
         }
+        let work = measure_work(&self.driver);
         let kill = self.driver.settings.keys.kill.as_ref();
         let launched = self.plan.prompt.deliver(&self.plan.argv, &extras).and_then(|delivery| {
             // Said before the start, so that it comes before the command's first line.
@@ -78,7 +80,7 @@ impl Session<'_> {
             launch(delivery, self.plan.dir.as_deref(), variables.clone(), kill)
         });
         match launched {
-            Ok(launched) => Iteration::start(self, launched, variables, notes.len())?.watch(),
+            Ok(launched) => Iteration::start(self, launched, variables, notes.len())?.watch(work),
             // A command that ran before may be in the middle of updating itself.
             Err(error) if self.done > 0 => {
                 let ending = Ending { error: Some(format!("{error:#}")), ..Ending::default() };
@@ -107,7 +109,7 @@ impl<'s, 'a> Iteration<'s, 'a> {
         Ok(this)
     }
 
-    fn watch(mut self) -> Result<()> {
+    fn watch(mut self, work: Option<u64>) -> Result<()> {
         let mut step_at = Instant::now() + self.session.driver.state.pace().into();
         let mut read_at = Instant::now();
         while !self.is_over() {
@@ -132,7 +134,7 @@ impl<'s, 'a> Iteration<'s, 'a> {
             let pause = read_at.min(step_at).saturating_duration_since(Instant::now());
             self.wait(if self.control.is_ending() { pause.min(ENDING_POLL) } else { pause })?;
         }
-        self.finish()
+        self.finish(work)
     }
 
     /// Whether the command and all that it started have ended. Kills them when their time is up.
@@ -241,6 +243,7 @@ impl<'s, 'a> Iteration<'s, 'a> {
         // Until the start has been recorded, the screen that is known is the last iteration's.
         let screen = driver.state.run.is_running().then(|| self.relay.screen()).flatten();
         facts.extend(screen.and_then(|screen| driver.see(screen, &session.profiles)));
+        facts.extend(self.relay.said().0.into_iter().map(Fact::Said));
         facts.extend(self.ending.is_some().then_some(Fact::Exited));
 
         let asking = Asking { access: Access::Update, role: Role::Runner, facts, paced: true };
@@ -250,7 +253,8 @@ impl<'s, 'a> Iteration<'s, 'a> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<()> {
+    /// `work` is what was measured before the start.
+    fn finish(mut self, work: Option<u64>) -> Result<()> {
         // A slow reader gets all the output, unless we have been told to stop.
         let (mut pause, start) = (Duration::from_micros(200), Instant::now());
         while !self.relay.close() && (self.session.signal.is_none() || start.elapsed() < Duration::from_secs(1)) {
@@ -259,10 +263,12 @@ impl<'s, 'a> Iteration<'s, 'a> {
         }
         self.release_keyboard();
         let unkillable = || Ending { error: Some("it could not be killed".into()), ..Ending::default() };
-        let ending =
-            Ending { interrupted_by: self.session.signal, ..self.ending.get_or_insert_with(unkillable).clone() };
+        let ending = self.ending.get_or_insert_with(unkillable).clone();
         self.step(Vec::new(), self.session.driver.read_disk())?;
         self.control.finish();
+        let changed = work.and_then(|before| Some(measure_work(&self.session.driver)? != before));
+        let (from_client, jitter) = (self.relay.said().1, RandomState::new().hash_one(0) as u16);
+        let ending = Ending { interrupted_by: self.session.signal, changed, from_client, jitter, ..ending };
         self.session.step(vec![Fact::Ended(ending)]).map(drop)
     }
 }

@@ -10,9 +10,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use loopwarden_core::machine::client::Said;
 use loopwarden_core::machine::screen::Screen;
 use rustix::io::Errno;
 
+use super::listener::Listener;
 use crate::store::output::OutputLog;
 use crate::sys::{self, terminal};
 
@@ -98,6 +100,7 @@ impl Emulator {
 struct Shared {
     emulator: Mutex<Emulator>,
     log: Mutex<OutputLog>,
+    listener: Mutex<Listener>,
     /// For stdout and stderr: odd while a write is under way.
     writes: [AtomicU64; 2],
     closing: AtomicBool,
@@ -119,7 +122,13 @@ impl Relay {
         let on_terminal = streams.iter().any(|stream| stream.terminal);
         let size = terminal::size().filter(|_| on_terminal).unwrap_or(PIPE_SCREEN);
         let (emulator, log) = (Mutex::new(Emulator::new(size)), Mutex::new(log));
-        let shared = Arc::new(Shared { emulator, log, writes: Default::default(), closing: AtomicBool::new(false) });
+        let shared = Arc::new(Shared {
+            emulator,
+            log,
+            listener: Mutex::default(),
+            writes: Default::default(),
+            closing: AtomicBool::new(false),
+        });
         let start = |stream: Stream| {
             rustix::io::ioctl_fionbio(&stream.source, true)?;
             sys::widen_pipe(&stream.source);
@@ -133,6 +142,16 @@ impl Relay {
     /// The screen, if there has been output since the last call.
     pub fn screen(&self) -> Option<Screen> {
         locked(&self.shared.emulator).screen()
+    }
+
+    /// What the client has said since the last call, and whether the output is a client's stream at all.
+    pub fn said(&self) -> (Vec<Said>, bool) {
+        let mut listener = locked(&self.shared.listener);
+        if self.pumps.iter().all(JoinHandle::is_finished) {
+            // The last line may have no end.
+            listener.feed(b"\n");
+        }
+        listener.take()
     }
 
     pub fn resize(&self, size: (u16, u16)) {
@@ -167,7 +186,11 @@ fn pump(mut stream: Stream, shared: &Shared) {
         match stream.source.read(&mut buffer) {
             Ok(read @ 1..) => {
                 let bytes = &buffer[..read];
-                locked(&shared.emulator).feed(bytes, stream.terminal);
+                // A client's events are read as events. Their ids and times would pass for new text.
+                match (stream.outlet == Outlet::Stdout).then(|| locked(&shared.listener).feed(bytes)).flatten() {
+                    Some(other_lines) => locked(&shared.emulator).feed(&other_lines, stream.terminal),
+                    None => locked(&shared.emulator).feed(bytes, stream.terminal),
+                }
                 writes.fetch_add(1, Ordering::Relaxed);
                 pass_on(outlet, bytes, writes);
                 writes.fetch_add(1, Ordering::Relaxed);

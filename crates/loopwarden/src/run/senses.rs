@@ -1,4 +1,4 @@
-//! The signs of life of a running iteration, other than its output.
+//! What an iteration shows of its work, other than its output.
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -7,6 +7,9 @@ use std::thread;
 use loopwarden_core::machine::time::Span;
 use loopwarden_core::machine::{Fact, LoopName, Source, State};
 
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::act::command::{Finished, capture};
 use crate::act::tree::Tree;
 use crate::drive::Driver;
 use crate::probe;
@@ -15,6 +18,8 @@ use crate::probe::worktree::WorkTree;
 use crate::store::Store;
 use crate::store::signals::beat_file;
 use crate::sys;
+use crate::tasks::LARGEST_SOURCE;
+use crate::view::console::warn;
 
 pub struct Senses {
     load: Load,
@@ -66,4 +71,15 @@ fn is_shared(store: &Store, own: &LoopName, project: &Path) -> bool {
             .post()
             .is_some_and(|post| Path::new(&post.project) == project && post.process.is_none_or(sys::is_alive))
     })
+}
+
+/// A number that stands for the state of the work. `None` where that cannot be measured.
+pub fn measure_work(driver: &Driver) -> Option<u64> {
+    let Driver { context, name, settings, .. } = driver;
+    let Some(line) = &settings.keys.progress else {
+        return WorkTree::of(context, settings).filter(|tree| !is_shared(&context.store, name, tree.root()))?.content();
+    };
+    let output = capture(line.command(&driver.variables()), &[], context.config.command_timeout(), LARGEST_SOURCE)
+        .and_then(Finished::success);
+    output.inspect_err(|error| warn!("the progress command failed: {error}")).ok().map(|output| xxh3_64(&output))
 }

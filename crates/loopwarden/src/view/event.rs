@@ -53,8 +53,9 @@ pub fn describe(event: &Event) -> String {
             "iteration {iteration} starts{}",
             pick.as_ref().map(|pick| format!(" on {pick}")).unwrap_or_default()
         ),
-        Event::Iteration { iteration, outcome, reason, duration, .. } => {
-            format!("iteration {iteration} {outcome} after {} ({reason})", Span((duration * 1000.0) as u64))
+        Event::Iteration { iteration, outcome, reason, duration, cost_usd, .. } => {
+            let cost = cost_usd.map(|cost| format!(" and ${cost:.2}")).unwrap_or_default();
+            format!("iteration {iteration} {outcome} after {}{cost} ({reason})", Span((duration * 1000.0) as u64))
         }
         Event::Action { action, reason } => format!("{action}: {reason}"),
         Event::Warning { message } => format!("warning: {message}"),

@@ -3,7 +3,9 @@
 mod config;
 mod full_disk;
 mod gate;
+mod hook;
 mod ladder;
+mod outcomes;
 mod project;
 mod quiet;
 mod replay;

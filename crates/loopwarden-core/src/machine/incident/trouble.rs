@@ -18,8 +18,12 @@ impl State {
         // A loop that a timer starts is stopped between its runs, and its halt must outlast that.
         let timed = self.timing.expect_every.is_some() || cx.role == Role::Runner;
         let holds = self.holds(cx.now);
-        for (hold, cause) in [(Hold::Disk, Cause::Disk), (Hold::Drift, Cause::Drift), (Hold::Gridlock, Cause::Gridlock)]
-        {
+        for (hold, cause) in [
+            (Hold::Disk, Cause::Disk),
+            (Hold::Drift, Cause::Drift),
+            (Hold::Gridlock, Cause::Gridlock),
+            (Hold::Budget, Cause::Budget),
+        ] {
             if life.stopped.is_none() || timed || open(cause) {
                 add(cause, joined(holds.iter().filter(|(own, _)| *own == hold).map(|(_, why)| why.clone()).collect()));
             }
@@ -37,15 +41,21 @@ impl State {
             add(cause, summary);
         }
         if life.stopped.is_some() {
-            add(Cause::Hung, self.run.last_hang.clone().filter(|_| timed));
+            // What the last run ended on stands until another run says otherwise.
+            let standing = [
+                (Cause::Hung, self.run.last_hang.clone()),
+                (Cause::NeedsHuman, self.run.account.clone()),
+                (Cause::Breaker, self.run.brakes.breaker.reason(cx.now)),
+            ];
+            standing.into_iter().filter(|(cause, _)| open(*cause)).for_each(|(cause, summary)| add(cause, summary));
             return troubles;
         }
-        add(Cause::Breaker, self.ladder.breaker.reason(cx.now));
+        add(Cause::Breaker, self.ladder.breaker.reason(cx.now).or_else(|| self.run.brakes.breaker.reason(cx.now)));
         add(Cause::Limited, self.limits.active.as_ref().map(|limit| limit.evidence.clone()));
         add(Cause::Unknown, self.unknown().filter(|(_, time)| *time >= cx.timing.unknown_after).map(|(why, _)| why));
         let waiting =
             life.question.as_ref().filter(|question| cx.clock.since(question.since) >= cx.timing.prompt_after);
-        add(Cause::NeedsHuman, waiting.map(|question| question.text.clone()));
+        add(Cause::NeedsHuman, waiting.map(|question| question.text.clone()).or_else(|| self.run.account.clone()));
 
         // Only real progress proves that a restart helped, and a failed probe proves nothing.
         let unproven = |cause| {

@@ -71,19 +71,28 @@ pub(super) fn without_marker(text: &str) -> &str {
 }
 
 /// Without the time and the `Error:` that a log puts before a message.
-pub(super) fn without_lead(mut text: &str) -> &str {
+pub(super) fn without_lead<'a>(mut text: &'a str) -> &'a str {
     let stamp = text.find(|c: char| !c.is_ascii_digit() && !"[]-:.,TZ+ ".contains(c)).unwrap_or(0);
     if let Some(end) = text[..stamp].rfind([' ', ']']).filter(|end| text[..*end].contains(':')) {
         text = text[end + 1..].trim_start();
     }
+    let mut led = false;
     for lead in ["[", "api ", "error", "warning", ":", "]"] {
         if text.get(..lead.len()).is_some_and(|start| start.eq_ignore_ascii_case(lead))
             && (lead != "api " || text.get(4..9).is_some_and(|next| next.eq_ignore_ascii_case("error")))
         {
             text = text[lead.len()..].trim_start();
+            led = true;
         }
     }
-    text
+    // `API Error: 400 …`, where the message may be wrapped in JSON.
+    let status = text
+        .split_at_checked(4)
+        .filter(|(code, _)| led && code.trim_end().parse::<u16>().is_ok_and(|code| code != 401));
+    let message = |rest: &'a str| {
+        rest.split_once("\"message\":").map_or(rest, |(_, message)| message.trim_start_matches([' ', '"']))
+    };
+    status.map_or(text, |(_, rest)| message(rest))
 }
 
 fn has_marker(line: &Line, profile: &Profile) -> bool {
@@ -201,6 +210,7 @@ impl<'a> Layout<'a> {
             } else if is(Key::ToolCall) {
                 // What follows a tool call is that tool's output, whatever it looks like.
                 starts.pop();
+                starts.retain(|next| has_marker(&body[*next], profile));
                 return starts;
             } else if is(Key::Message) {
                 // The agent's own words can quote a banner. A turn that finished was not cut short by one.
@@ -209,7 +219,7 @@ impl<'a> Layout<'a> {
                 {
                     starts.retain(|next| has_marker(&body[*next], profile));
                 }
-                if !finished || profile.matches(Key::Error, without_marker(line.text)) {
+                if is(Key::OwnMessage) && (!finished || line.text.contains("API Error")) {
                     starts.push(at);
                 }
                 return starts;
@@ -239,7 +249,12 @@ fn find_input(lines: &[Line], profile: &Profile) -> Option<usize> {
     let room = if profile.has_blocks() { LOOSE_LINES } else { 0 };
     let last = below.len() <= room && !below.iter().any(goes_on);
     // An answer to choose starts with the same sign as a prompt.
-    let chooses = selects(line) || below.iter().any(|line| profile.matches(Key::Dialog, line.text)) && !boxed;
+    let asked = at > 0
+        && line.indent > 0
+        && lines[at - 1].text.ends_with('?')
+        && below.first().is_some_and(|next| next.indent == line.indent + 2 && !next.after_gap);
+    let chooses =
+        !boxed && (selects(line) || asked || below.iter().any(|line| profile.matches(Key::Dialog, line.text)));
     (!chooses && (boxed || last || line.after_rule && below.is_empty())).then_some(at)
 }
 
@@ -266,12 +281,15 @@ fn menu(lines: &[Line], profile: &Profile) -> Option<String> {
     let choices = lines.iter().filter(|line| is_option(line.text)).count();
     let after = &lines[last_option + 1..];
     let moved_on = |line: &Line| {
-        [Key::Message, Key::Spinner, Key::Finished].into_iter().any(|key| profile.matches(key, line.text))
-            || line.text.contains("to interrupt")
+        let goes_on =
+            [Key::Message, Key::Spinner, Key::Finished].into_iter().any(|key| profile.matches(key, line.text));
+        (goes_on || line.text.contains("to interrupt")) && !profile.matches(Key::Dialog, line.text)
     };
     let hinted = after.iter().any(|line| profile.matches(Key::Dialog, line.text));
     let complete = choices >= 2 || hinted || !is_option(lines[selected].text) || after.is_empty() && selected > 0;
-    if !complete || after.len() > LOOSE_LINES || after.iter().any(moved_on) {
+    // A client may draw its to-do list beneath the dialog.
+    let room = if hinted && profile.has_blocks() { LIVE_LINES } else { LOOSE_LINES };
+    if !complete || after.len() > room || after.iter().any(moved_on) {
         return None;
     }
     let question = lines[..selected].iter().rev().take(LIVE_LINES).find(|line| line.text.ends_with('?'));

@@ -24,6 +24,7 @@ pub(super) struct Reset {
     pub wording: u64,
 }
 
+pub const COUNTDOWN: u64 = 1;
 /// `resets 3pm` seen at five past three means a limit that is late in lifting, not tomorrow's.
 const JUST_PAST: Span = Span::mins(30);
 pub const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
@@ -73,7 +74,7 @@ pub(super) fn parse(banner: &str, now: Wall, zones: &dyn Zones) -> Option<Reset>
         } else if digits == 10 || digits == 13 {
             (Wall::from_seconds(text[..10].parse().ok()?), &text[..10])
         } else if let Some((span, _)) = leading_span(text) {
-            (now + span, "a countdown")
+            return Some(Reset { at: (now + span).whole(), wording: COUNTDOWN });
         } else {
             let found = DAY.captures(text)?;
             let end = found.get(0)?.end();
@@ -100,7 +101,14 @@ fn named_zone(text: &str, zones: &dyn Zones) -> Option<Option<TimeZone>> {
     let text = text.trim_start();
     let name = match text.strip_prefix('(').and_then(|rest| rest.split_once(')')) {
         Some((name, _)) => name,
-        None => text.split([' ', ',', '.', ')']).next().unwrap_or_default(),
+        None => {
+            let word = text.split([' ', ',', '.', ')']).next().unwrap_or_default();
+            // The next line may follow with no space between.
+            let run_on = |known: &&str| {
+                known.len() > 2 && word.strip_prefix(known).is_some_and(|rest| !rest.starts_with(['+', '-']))
+            };
+            ABBREVIATIONS.iter().map(|(known, _)| *known).find(run_on).unwrap_or(word)
+        }
     };
     let signed = name.strip_prefix("UTC").or(name.strip_prefix("GMT")).unwrap_or(name);
     if let Some(offset) = offset(signed) {

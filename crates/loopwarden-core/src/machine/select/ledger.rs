@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::machine::iteration::Outcome;
+use crate::machine::outcome::Outcome;
 use crate::machine::supervisor::Process;
 use crate::machine::time::{Span, Wall};
 
@@ -82,7 +82,9 @@ pub enum Settlement {
 impl From<Outcome> for Settlement {
     fn from(outcome: Outcome) -> Self {
         match outcome {
-            Outcome::Completed => Self::Productive,
+            Outcome::Productive | Outcome::Completed => Self::Productive,
+            Outcome::Noop => Self::Noop,
+            Outcome::Blocked => Self::Blocked,
             Outcome::Failed | Outcome::Hung => Self::Failed,
             Outcome::Limited | Outcome::Interrupted | Outcome::Skipped => Self::Released,
         }
