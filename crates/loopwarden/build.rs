@@ -39,8 +39,11 @@ fn main() {
     // The hash that ends a name changes with the compiler. Without it, a name also matches its cold namesakes.
     let names = || HOT.lines().filter(|line| !line.starts_with('#')).map(str::to_owned);
     let loose = names().filter_map(|name| Some(format!("{}17h*", name.rsplit_once("17h")?.0)));
-    let sections: String =
-        names().chain(loose).map(|name| format!("*(.text.{name} .text.unlikely.{name})\n")).collect();
+    let section = |name: String| match name.ends_with(".o") {
+        true => format!("*libc.a:{name}(.text .text.*)\n"),
+        false => format!("*(.text.{name} .text.unlikely.{name})\n"),
+    };
+    let sections: String = names().chain(loose).map(section).collect();
     if fs::write(&order, format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;")).is_err() {
         return;
     }

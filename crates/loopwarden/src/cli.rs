@@ -16,8 +16,6 @@ mod status;
 mod sweep;
 mod watch;
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
@@ -103,7 +101,7 @@ enum Command {
     Replay(replay::Args),
 }
 
-pub fn main() -> ExitCode {
+pub fn main() -> u8 {
     let helper = std::env::args_os().next().unwrap_or_default();
     let result = if helper == crate::run::keeper::HELPER {
         crate::run::keeper::helper_main().map(|()| YES).map_err(Into::into)
@@ -120,7 +118,7 @@ pub fn main() -> ExitCode {
         ERROR
     });
     console::flush();
-    code.into()
+    code
 }
 
 /// To a client, exit 2 from a hook means "block this tool", so a mistake in calling one must not give it.

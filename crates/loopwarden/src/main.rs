@@ -1,5 +1,8 @@
 //! loopwarden supervises the agent loop that you already have. docs/architecture.md maps these modules.
 
+// There, `sys::start` takes the place of the runtime's own start-up.
+#![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
+
 mod act;
 mod cli;
 mod config;
@@ -17,6 +20,7 @@ mod tasks;
 mod view;
 mod watch;
 
+#[cfg(not(all(target_os = "linux", target_env = "gnu", not(test))))]
 fn main() -> std::process::ExitCode {
-    cli::main()
+    cli::main().into()
 }

@@ -33,6 +33,7 @@ pub enum Said {
         id: u64,
         ok: bool,
     },
+    ToolDenied,
     /// No tool is running any more. A denied one has no end of its own.
     NoTools,
     /// It has scheduled one more wake-up.
@@ -201,6 +202,7 @@ impl State {
                 self.run.tally.tool_worked |= ok;
                 self.heard_progress(cx);
             }
+            Said::ToolDenied => self.run.tally.tool_denied = true,
             Said::NoTools => voice.tools.clear(),
             Said::WakesAt(wake) => {
                 voice.wake = voice.wake.into_iter().chain(Some(*wake).filter(in_reach)).min();
@@ -253,7 +255,7 @@ impl State {
             }
             Said::Used(tokens) => self.run.tally.add(*tokens),
             Said::SessionEnds { deliberate } => {
-                *voice = Voice::default();
+                *voice = Voice { busy: Some(false), ..Voice::default() };
                 self.life.answered(cx);
                 if *deliberate && !by_run {
                     self.life.stop("the client was exited".into(), cx);

@@ -52,6 +52,7 @@ pub struct Tally {
     pub(super) last_total: f64,
     pub(super) tokens: Option<Tokens>,
     pub(super) tool_worked: bool,
+    pub(super) tool_denied: bool,
     /// Our own hook has refused a tool call.
     pub(super) refused: bool,
 }
@@ -120,7 +121,8 @@ impl State {
         };
 
         let tally = &self.run.tally;
-        let denied = tally.result.as_ref().is_some_and(|(report, _)| report.denied) && !tally.tool_worked;
+        let denied =
+            (tally.tool_denied || tally.result.as_ref().is_some_and(|(report, _)| report.denied)) && !tally.tool_worked;
         let (outcome, reason) = match (cut, ending.interrupted_by, ending.changed, failure) {
             (Some(Cut::Hung(reason)), ..) => (Outcome::Hung, reason),
             (Some(Cut::Interrupted(reason)), ..) => (Outcome::Interrupted, reason),

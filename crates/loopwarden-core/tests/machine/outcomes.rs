@@ -61,6 +61,13 @@ fn artifacts_decide_then_the_result_then_the_exit_code() {
             Completed,
         ),
         (vec![failed("exceeded retry limit, last status: 429 Too Many Requests")], 1, None, Limited),
+        (vec![json!({"type": "turn.completed", "usage": {"input_tokens": 0}})], 0, None, Blocked),
+        (
+            vec![json!({"type": "tool_result", "status": "error", "error": {"message": "Tool execution blocked: no"}})],
+            0,
+            None,
+            Blocked,
+        ),
         (vec![failed("sandbox broke")], 1, None, Failed),
         (
             vec![json!({"type": "result", "status": "error", "error": {"message": "[API Error: slow down]"}})],

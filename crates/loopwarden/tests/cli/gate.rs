@@ -141,3 +141,13 @@ fn text_from_a_user_cannot_drive_the_terminal() {
         assert!(!project.run(line).says(": ab").stdout.contains('\x1b'));
     }
 }
+
+#[test]
+fn closed_standard_streams_do_no_harm_to_the_state() {
+    let project = Project::new();
+    project.shell("loopwarden run --once -- echo hi <&- >&- 2>&-; loopwarden gate >&- 2>&-").exits(0);
+    assert_eq!(
+        (project.outcomes(), &project.run("gate --json").json()["iteration"]),
+        (vec!["completed".into()], &json!(3))
+    );
+}

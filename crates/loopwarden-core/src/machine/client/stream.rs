@@ -101,8 +101,11 @@ fn blocks(event: &Event) -> Vec<Said> {
 }
 
 fn ended(failure: Option<Failure>, report: Report, usage: Option<&RawValue>) -> Vec<Said> {
-    let report = Said::Result(Report { ok: failure.is_none(), ..report });
-    failure.map(Said::Fails).into_iter().chain(used(usage)).chain([report]).collect()
+    let used = used(usage);
+    // A turn that ended well without one token never reached the model: a hook turned its prompt away.
+    let unheard = report.cost.is_none() && used == Some(Said::Used(Tokens::default()));
+    let report = Said::Result(Report { ok: failure.is_none(), denied: report.denied || unheard, ..report });
+    failure.map(Said::Fails).into_iter().chain(used).chain([report]).collect()
 }
 
 /// `None` if the line is no event of a client's. An event may well say nothing.
@@ -131,8 +134,10 @@ pub fn hear_line(line: &[u8], ear: &Ear) -> Option<Vec<Said>> {
                     .or_else(|| part::<Vec<String>>(event.errors).pop())
                     .unwrap_or_else(|| subtype.into())
             };
-            let denied = event.num_turns == Some(0)
-                || event.permission_denials.as_ref().is_some_and(|denials| !denials.is_empty());
+            // Each tool call is a turn, and so is the last answer.
+            let denials = event.permission_denials.as_ref().map_or(0, Vec::len) as u64;
+            let denied =
+                event.num_turns == Some(0) || denials > 0 && event.num_turns.is_none_or(|turns| turns <= denials + 1);
             let cost = event.total_cost_usd.filter(|cost| *cost >= 0.0);
             ended(
                 failed.then(|| ear.failure(&message(), event.api_error_status)),
@@ -158,6 +163,7 @@ pub fn hear_line(line: &[u8], ear: &Ear) -> Option<Vec<Said>> {
         }
         ("message", _) if !event.role.is_empty() => Vec::new(),
         ("tool_use", _) => vec![Said::Output],
+        ("tool_result", _) if part::<Inner>(event.error).message.contains("blocked") => vec![Said::ToolDenied],
         ("tool_result", _) => vec![Said::ToolEnds { id: tool_id(&event.tool_id), ok: status == "success" }],
         ("result", _) if !status.is_empty() => {
             ended((status != "success").then(error).flatten(), Report::default(), event.stats)

@@ -1,0 +1,154 @@
+"""loopwarden with the real clients. Run it through scripts/test-clients."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+import unittest
+from datetime import datetime, timezone
+from pathlib import Path
+
+from model import Model
+
+KEY = "not-a-real-key-0000000000000000"
+HEADLESS = {
+    "claude": "claude -p {prompt} --output-format stream-json --verbose --allowedTools Bash",
+    "codex": "codex exec --json --dangerously-bypass-hook-trust --sandbox danger-full-access {prompt}",
+    "gemini": "gemini -p {prompt} --output-format stream-json --allowed-tools run_shell_command",
+}
+
+
+class Clients(unittest.TestCase):
+    def setUp(self):
+        temp = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self.addCleanup(temp.cleanup)
+        self.home, self.app = Path(temp.name), Path(temp.name, "app")
+        self.model = Model()
+        self.addCleanup(self.model.close)
+        url = self.model.url
+        self.env = {
+            "PATH": os.environ["E2E_PATH"], "HOME": temp.name, "TMUX_TMPDIR": temp.name,
+            "LANG": "C.UTF-8", "TZ": "UTC", "TERM": "xterm-256color", "SHELL": "/bin/bash",
+            "CLAUDE_CODE_OAUTH_TOKEN": KEY, "ANTHROPIC_BASE_URL": url, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "MODEL_KEY": KEY, "GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
+        self.write(".claude.json", json.dumps({"hasCompletedOnboarding": True, "projects": {str(self.app): {"hasTrustDialogAccepted": True}}}))
+        self.write(".gemini/settings.json", json.dumps({"model": {"name": "gemini-2.5-flash"}, "security": {"auth": {"selectedType": "gemini-api-key"}}}))
+        self.write(".codex/config.toml", f"""
+            model = "scripted"
+            model_provider = "local"
+            [features]
+            plugins = false
+            daemon_auto_start = false
+            [model_providers.local]
+            name = "local"
+            base_url = "{url}/v1"
+            env_key = "MODEL_KEY"
+            [projects."{self.app}"]
+            trust_level = "trusted"
+        """)
+        self.configure("")
+        self.sh("git init -q")
+
+    def write(self, path, text):
+        (self.home / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.home / path).write_text(text)
+
+    def configure(self, text):
+        self.write("app/loopwarden.toml", f'tick = "500ms"\n{text}')
+
+    def sh(self, line, code=0):
+        ran = subprocess.run(line, shell=True, cwd=self.app, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=180)
+        if code is not None:
+            self.assertEqual(ran.returncode, code, f"{line}\n{ran.stdout[-3000:]}\n{ran.stderr[-3000:]}")
+        return ran.stdout
+
+    def events(self, kind):
+        return [event for event in map(json.loads, self.sh("loopwarden log --json").splitlines()) if event["event"] == kind]
+
+    def iterate(self, client, scene, flags="", code=0):
+        self.sh(f"echo DO:{scene} | loopwarden run --once --loop {client} {flags} -- {HEADLESS[client]}", code)
+        return self.events("iteration")[-1]
+
+    def until(self, what, holds, seconds=60):
+        deadline = time.monotonic() + seconds
+        while not holds():
+            self.assertLess(time.monotonic(), deadline, f"{what}\n{self.sh('loopwarden log; tmux capture-pane -p', None)}")
+            time.sleep(0.3)
+
+    def wait_for(self, state, seconds=60):
+        self.until(state, lambda: state in [event["state"] for event in self.events("state")], seconds)
+
+    def watch_in_tmux(self, command, prompt):
+        self.sh(f"tmux -u new-session -d -x 100 -y 30 -s agent '{command}'")
+        self.addCleanup(self.sh, "tmux kill-server", None)
+        self.until("its prompt", lambda: '"idle"' in self.sh("tmux capture-pane -p | loopwarden screen - --json"))
+        watch = subprocess.Popen("loopwarden watch --tmux agent --hang-after 15s".split(), cwd=self.app, env=self.env, stderr=subprocess.DEVNULL)
+        self.addCleanup(watch.wait)
+        self.addCleanup(watch.terminate)
+        self.wait_for("idle")
+        self.sh(f"tmux send-keys -l '{prompt}'; sleep 1; tmux send-keys Enter")
+
+    def test_work_is_productive_and_exit_0_alone_is_not(self):
+        for client in HEADLESS:
+            with self.subTest(client):
+                self.sh("rm -f made.txt")
+                worked = self.iterate(client, "touch")
+                self.assertEqual((worked["outcome"], worked["tokens"]), ("productive", {"input": 1000, "output": 40}))
+                self.assertEqual(bool(worked["cost_usd"]), client == "claude")
+                self.assertEqual(self.iterate(client, "talk")["outcome"], "noop")
+
+    def test_a_limit_closes_the_gate_until_its_reset(self):
+        reset = datetime.fromtimestamp(self.model.resets_at, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+        for client in ["claude", "codex"]:
+            with self.subTest(client):
+                limited = self.iterate(client, "limit")
+                self.assertEqual((limited["outcome"], limited["until"]), ("limited", reset))
+                self.assertEqual(self.iterate(client, "talk")["outcome"], "skipped")
+
+    def test_a_headless_hang_is_ended(self):
+        self.assertEqual(self.iterate("claude", "hang", "--hang-after 8s", code=1)["outcome"], "hung")
+
+    def test_a_halt_refuses_the_tools_of_a_bound_client_only_and_until_it_clears(self):
+        for client, command in HEADLESS.items():
+            with self.subTest(client):
+                command = command.replace("{prompt}", "DO:touch")
+                self.sh(f"loopwarden install {client}")
+
+                def tool_runs(binding):
+                    self.sh(f"rm -f made.txt; {binding} {command}")
+                    return (self.app / "made.txt").exists()
+
+                self.configure('[disk]\nhalt_below = "100%"\nexplain_within = "0s"')
+                self.model.heard.clear()
+                self.assertFalse(tool_runs(f"LOOPWARDEN_LOOP={client}"))
+                self.assertIn("below the halt line", "".join(self.model.heard))
+                self.assertTrue(tool_runs(""))
+                self.configure("")
+                self.sh(f"loopwarden gate --wait --loop {client}; loopwarden tell --loop {client} mind the gap")
+                self.assertTrue(tool_runs(f"LOOPWARDEN_LOOP={client}"))
+                self.assertIn("mind the gap", "".join(self.model.heard))
+
+    def test_claude_naps_wakes_and_stops_without_ever_being_hung(self):
+        self.sh("loopwarden install claude")
+        self.watch_in_tmux("claude", "/loop DO:nap")
+        self.wait_for("quiet")
+        self.wait_for("stopped", seconds=150)
+        time.sleep(20)
+        states = [event["state"] for event in self.events("state")]
+        self.assertEqual((states[-1], "hung" in states, self.events("firing")), ("stopped", False, []))
+
+    def test_claude_at_a_permission_dialog_needs_a_human(self):
+        self.sh("loopwarden install claude")
+        self.watch_in_tmux("claude --permission-mode manual", "DO:touch")
+        self.wait_for("needs_human")
+
+    def test_claude_behind_a_turning_spinner_is_hung(self):
+        self.watch_in_tmux("claude", "DO:hang")
+        self.wait_for("hung")
+        self.assertTrue(self.events("firing")[0]["summary"].startswith("spinner only"))
+
+
+if __name__ == "__main__":
+    unittest.main()

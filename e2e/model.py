@@ -1,0 +1,129 @@
+"""A model that follows a script, in the wire formats of the three clients.
+
+The last `DO:<scene>` that the user has sent picks the scene. Each request plays the scene's next move.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import threading
+import time
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+Json = dict[str, Any]
+Call = tuple[str, Json]
+
+SHELL = "touch made.txt"
+SCENES: dict[str, list[Call]] = {
+    "touch": [("shell", {})],
+    "nap": [("ScheduleWakeup", {"delaySeconds": 60, "reason": "rest", "prompt": "/loop DO:finish", "noop": False})],
+    "finish": [("ScheduleWakeup", {"stop": True})],
+}
+
+
+def anthropic(call: Call | None) -> list[Json]:
+    block: Json = {"type": "text", "text": ""}
+    delta: Json = {"type": "text_delta", "text": "Finished."}
+    if call:
+        name, arguments = ("Bash", {"command": SHELL}) if call[0] == "shell" else call
+        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": name, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+    usage = {"input_tokens": 500, "output_tokens": 20}
+    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": "claude-sonnet-4-5"}
+    return [
+        {"type": "message_start", "message": {**message, "content": [], "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if call else "end_turn"}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def openai(call: Call | None) -> list[Json]:
+    item: Json = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Finished."}]}
+    if call:
+        arguments = json.dumps({"cmd": SHELL})
+        item = {"type": "function_call", "call_id": uuid.uuid4().hex, "name": "exec_command", "arguments": arguments}
+    response = {"id": uuid.uuid4().hex, "usage": {"input_tokens": 500, "output_tokens": 20, "total_tokens": 520}}
+    return [
+        {"type": "response.created", "response": {"id": response["id"]}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": response},
+    ]
+
+
+def google(call: Call | None) -> list[Json]:
+    part = {"functionCall": {"name": "run_shell_command", "args": {"command": SHELL}}} if call else {"text": "Finished."}
+    usage = {"promptTokenCount": 500, "candidatesTokenCount": 20, "totalTokenCount": 520}
+    return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}]
+
+
+def position(request: Json) -> tuple[str, int]:
+    """The scene, and how many moves of it have been played."""
+    scene, played = "", 0
+    for turn in request.get("messages") or request.get("input") or request.get("contents") or []:
+        cues = re.findall(r"DO:([a-z]+)", json.dumps(turn)) if turn.get("role") == "user" else []
+        if cues:
+            scene, played = cues[-1], 0
+        played += turn.get("role") in ("assistant", "model") or turn.get("type") == "function_call"
+    return scene, played
+
+
+class Model(ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.heard: list[str] = []
+        self.closing = threading.Event()
+        self.resets_at = int(time.time()) // 60 * 60 + 7200
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def close(self) -> None:
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: Model
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def answer(self, status: int, kind: str, body: str, headers: Json | None = None) -> None:
+        self.send_response(status)
+        for name, value in {"content-type": kind, "content-length": len(body.encode()), **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def do_POST(self) -> None:
+        text = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
+        self.server.heard.append(text)
+        request = json.loads(text)
+        # A request with no tools is the client's own business, such as naming the session.
+        scene, played = position(request) if request.get("tools") else ("", 0)
+        if scene == "hang":
+            self.server.closing.wait()
+        elif scene == "limit":
+            self.refuse()
+        elif not request.get("stream") and "streamGenerate" not in self.path:
+            self.answer(404, "application/json", "{}")
+        else:
+            speak = google if "streamGenerate" in self.path else openai if "responses" in self.path else anthropic
+            events = speak(next(iter(SCENES.get(scene, [])[played:]), None))
+            frames = [(f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n" for event in events]
+            self.answer(200, "text/event-stream", "".join(frames))
+
+    def refuse(self) -> None:
+        kind = "usage_limit_reached" if "responses" in self.path else "rate_limit_error"
+        error = {"type": kind, "message": "limit", "plan_type": "plus", "resets_at": self.server.resets_at}
+        limit = {"status": "rejected", "reset": self.server.resets_at, "representative-claim": "five_hour"}
+        headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
+        self.answer(429, "application/json", json.dumps({"type": "error", "error": error}), {**headers, "retry-after": 7200})
