@@ -132,7 +132,7 @@ class Clients(unittest.TestCase):
 
     def test_claude_naps_wakes_and_stops_without_ever_being_hung(self):
         self.sh("loopwarden install claude")
-        self.watch_in_tmux("claude", "/loop DO:nap")
+        self.watch_in_tmux("claude --permission-mode manual", "/loop DO:nap")
         self.wait_for("quiet")
         self.wait_for("stopped", seconds=150)
         time.sleep(20)

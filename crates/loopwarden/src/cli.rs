@@ -7,6 +7,7 @@ mod hook;
 mod install;
 mod log;
 mod next;
+mod patience;
 mod quiet;
 mod replay;
 mod run;

@@ -44,7 +44,8 @@ pub fn step(state: &mut State, role: Role, facts: &[Fact], policy: &Policy, now:
     let was_halted = state.is_halted(state.clock.last.map_or(now.wall, |last| last.wall));
     let was_hung = state.life.hang.is_some();
     let elapsed = state.clock.advance(now);
-    if role != Role::Bystander || state.supervisor.is_none() && !policy.foreign {
+    let knows_loop = !policy.foreign || first || facts.contains(&Fact::Iteration);
+    if role != Role::Bystander || state.supervisor.is_none() && knows_loop {
         state.timing = policy.timing;
     }
     let (clock, timing) = (state.clock.reading, state.timing);

@@ -11,6 +11,9 @@ use super::{Event, State};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Survey {
+    /// The config has no tripwires, which clears only what the same project reported before.
+    pub without_tripwires: bool,
+    pub project: String,
     pub drifts: Vec<Drift>,
     pub gridlock: Option<Gridlock>,
     /// Why the tasks could not be read. What was known of gridlock then stands.
@@ -109,6 +112,12 @@ enum Chance {
 
 impl Tripwires {
     pub(super) fn read(&mut self, survey: &Survey, cx: &mut Cx) {
+        if survey.without_tripwires {
+            if survey.project == self.survey.project {
+                *self = Self::default();
+            }
+            return;
+        }
         let gridlock = if survey.unreadable.is_some() { self.survey.gridlock.take() } else { survey.gridlock.clone() };
         self.survey = Survey { gridlock, repairs: Vec::new(), ..survey.clone() };
         if self.drifts(true).next().is_none() {
@@ -138,6 +147,7 @@ impl Tripwires {
         }
     }
 
+    /// Drift is read again before the next iteration, and the agent gets another chance at it.
     pub(super) fn another_chance(&mut self) {
         self.chance = Chance::Unused;
     }

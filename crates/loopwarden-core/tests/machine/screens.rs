@@ -193,7 +193,13 @@ fn dialogs_are_known_without_numbers_and_above_a_to_do_list() {
         "✦ Next.\n│ Allow execution of make? │\n│ ● 1. Yes │\n│   2. No │\n⠏ Waiting for user confirmation...",
         Dialog,
     );
-    for line in ["Ok to proceed? (y)", "Proceed ([y]/n)?", "Overwrite? (y/n) [n]:", "rm: remove regular file 'x'?"] {
+    for line in [
+        "enter to stay as you are · shift+tab to leave and stop · esc to cancel",
+        "Ok to proceed? (y)",
+        "Proceed ([y]/n)?",
+        "Overwrite? (y/n) [n]:",
+        "rm: remove regular file 'x'?",
+    ] {
         assert_kind("generic", line, Dialog);
     }
     assert_kind("claude", &claude_idle("● Done.").replace("❯\u{a0}", "❯ 1. a draft\n  2. of a prompt"), Idle);

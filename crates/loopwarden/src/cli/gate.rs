@@ -34,7 +34,7 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
     let mut warnings = Vec::new();
     let mut next_survey = None;
     let gate = loop {
-        if next_survey.is_none_or(|due| Instant::now() >= due) && driver.is_surveyed() {
+        if next_survey.is_none_or(|due| Instant::now() >= due) {
             let surveyed = survey(&context.config, &context.project, access);
             asking.facts.push(Fact::Survey(surveyed.survey));
             next_survey = Some(surveyed.next);

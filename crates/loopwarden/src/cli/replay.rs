@@ -10,8 +10,8 @@ use loopwarden_core::machine::time::Wall;
 use loopwarden_core::machine::{Effect, Event, LoopName, Status};
 use serde::Serialize;
 
+use super::patience::Patience;
 use super::{ERROR, YES};
-use crate::config::{Length, LoopTable, Period};
 use crate::context::Context;
 use crate::replay::{Line, Replay};
 use crate::store::document::Access;
@@ -27,12 +27,8 @@ pub struct Args {
     /// Print the loop's status for each line, as JSON
     #[arg(long)]
     json: bool,
-    /// Try another hang limit
-    #[arg(long, value_name = "DURATION")]
-    hang_after: Option<Period>,
-    /// Try another wake grace
-    #[arg(long, value_name = "DURATION")]
-    wake_grace: Option<Length>,
+    #[command(flatten)]
+    patience: Patience,
 }
 
 #[derive(Serialize)]
@@ -54,7 +50,7 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
         !files.is_empty(),
         "no trace has been recorded for the loop `{name}`; name a file, or another loop with --loop"
     );
-    let flags = LoopTable { hang_after: args.hang_after, wake_grace: args.wake_grace, ..LoopTable::default() };
+    let flags = args.patience.flags(&context.config)?;
     let mut replay = Replay::new(context, flags, name);
     let mut out = BufWriter::new(io::stdout().lock());
     let (mut faults, mut pages, mut unknown) = (0, 0, BTreeSet::new());

@@ -1,8 +1,9 @@
 use std::ffi::OsString;
 use std::path::{self, PathBuf};
 
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
+use super::patience::Patience;
 use crate::config::{CommandLine, Count, Dollars, Length, LoopTable, Period, Place};
 use crate::context::Context;
 use crate::drive::Driver;
@@ -20,12 +21,8 @@ pub struct Args {
     /// One iteration, for a timer; if the gate is closed, skip it and exit 0
     #[arg(long, conflicts_with = "iterations")]
     once: bool,
-    /// End an iteration after this long without progress [default: 30m]
-    #[arg(long, value_name = "DURATION")]
-    hang_after: Option<Period>,
-    /// Time to wake up after a declared nap [default: 5m, or --hang-after if that is less]
-    #[arg(long, value_name = "DURATION")]
-    wake_grace: Option<Length>,
+    #[command(flatten)]
+    patience: Patience,
     /// Rest between iterations [default: 1s]
     #[arg(long, value_name = "DURATION")]
     interval: Option<Length>,
@@ -44,9 +41,6 @@ pub struct Args {
     /// Open the breaker after N iterations in a row that fail or hang; 0 is never [default: 3]
     #[arg(long, value_name = "N")]
     max_failures: Option<Count>,
-    /// Whose output it is: auto, claude, codex, gemini, gptme or generic [default: auto]
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
     /// The command; an argument that is exactly {prompt} gets the prompt [default: the loop's `command`]
     #[arg(trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -57,10 +51,8 @@ pub fn main(context: &Context, args: Args) -> Result<u8> {
         prompt_file,
         iterations,
         once,
-        hang_after,
-        wake_grace,
+        patience,
         interval,
-        agent,
         command,
         max_time,
         max_cost,
@@ -68,7 +60,6 @@ pub fn main(context: &Context, args: Args) -> Result<u8> {
         max_noops,
         max_failures,
     } = args;
-    agent.iter().try_for_each(|agent| context.config.check_agent(agent)).map_err(Error::msg)?;
     let prompt_file = prompt_file.map(path::absolute).transpose()?.map(Place);
     let done_when = done_when.map(|script| CommandLine::shell(&script, ".".into()));
     let flags = LoopTable {
@@ -78,11 +69,8 @@ pub fn main(context: &Context, args: Args) -> Result<u8> {
         max_noops,
         max_failures,
         prompt_file,
-        hang_after,
-        wake_grace,
         interval,
-        agent,
-        ..LoopTable::default()
+        ..patience.flags(&context.config)?
     };
     // Nothing is written, not even the name, until all the input has proved good.
     let keys = context.own_settings(&context.loop_name(Access::Read), flags.clone()).keys;

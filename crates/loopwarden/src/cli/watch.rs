@@ -1,9 +1,10 @@
 use std::path::{self, PathBuf};
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Result, ensure};
 
+use super::patience::Patience;
 use super::{NO, YES, status};
-use crate::config::{Length, LoopTable, Period, Place};
+use crate::config::{LoopTable, Place};
 use crate::context::{Context, Globals};
 use crate::probe::tmux::Target;
 use crate::watch::{self, Wanted};
@@ -25,15 +26,8 @@ pub struct Args {
     /// With --once, print the loops as JSON
     #[arg(long)]
     json: bool,
-    /// Hung after this long without progress [default: 30m]
-    #[arg(long, value_name = "DURATION")]
-    hang_after: Option<Period>,
-    /// Time to wake up after a declared nap [default: 5m, or --hang-after if that is less]
-    #[arg(long, value_name = "DURATION")]
-    wake_grace: Option<Length>,
-    /// Whose screen it is: auto, claude, codex, gemini, gptme or generic [default: auto]
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
+    #[command(flatten)]
+    patience: Patience,
 }
 
 pub fn main(context: &Context, globals: &Globals, args: &Args) -> Result<u8> {
@@ -41,11 +35,8 @@ pub fn main(context: &Context, globals: &Globals, args: &Args) -> Result<u8> {
         args.once || !args.json,
         "--json goes with --once; while `watch` runs, use `status --json` or `log --json`"
     );
-    args.agent.iter().try_for_each(|agent| context.config.check_agent(agent)).map_err(Error::msg)?;
     let place = |path: &Option<PathBuf>| path.as_ref().map(path::absolute).transpose().map(|path| path.map(Place));
-    let (hang_after, wake_grace, agent) = (args.hang_after, args.wake_grace, args.agent.clone());
-    let flags =
-        LoopTable { tmux_socket: place(&args.tmux_socket)?, hang_after, wake_grace, agent, ..LoopTable::default() };
+    let flags = LoopTable { tmux_socket: place(&args.tmux_socket)?, ..args.patience.flags(&context.config)? };
     let wanted = Wanted { targets: args.tmux.clone(), heartbeat: place(&args.heartbeat)?, flags };
     if !args.once {
         return watch::resident(context, globals, &wanted).map(|()| YES);

@@ -36,11 +36,6 @@ pub struct Asking {
 }
 
 impl Driver<'_> {
-    /// Whether this project's tripwires are the loop's. An empty survey clears those that the config has dropped.
-    pub fn is_surveyed(&self) -> bool {
-        !self.settings.policy.foreign || self.context.config.has_tripwires()
-    }
-
     pub fn read_disk(&self) -> Vec<Volume> {
         Watchlist::of(self.context).read(&troubled(&self.state))
     }

@@ -25,7 +25,12 @@ pub struct Surveyed {
 pub fn survey(config: &Config, project: &Path, access: Access) -> Surveyed {
     let start = Instant::now();
     let work = select::gather(config, project).map_err(|error| format!("{error:#}"));
-    let mut survey = Survey { unreadable: work.as_ref().err().cloned(), ..Survey::default() };
+    let mut survey = Survey {
+        without_tripwires: !config.has_tripwires(),
+        project: project.to_string_lossy().into(),
+        unreadable: work.as_ref().err().cloned(),
+        ..Survey::default()
+    };
     if let Ok(work) = &work {
         (survey.gridlock, survey.quiet_timers) = (work.gridlock(sys::wall()), work.quiet_timers(sys::wall()));
     }

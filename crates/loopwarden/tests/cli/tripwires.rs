@@ -126,3 +126,11 @@ fn watch_and_run_halt_on_gridlock_and_go_on_after_the_decision() {
     }
     drifting("").run("watch --once --heartbeat beat").exits(1).says("PAGE drift");
 }
+
+#[test]
+fn a_watcher_in_another_project_does_not_clear_this_ones_tripwires() {
+    let project = drifting("[defaults]\nexpect_every = \"1ms\"");
+    project.run("gate --loop a").exits(1);
+    project.run("status").says("also overdue");
+    project.shell("cd ../home && loopwarden watch --once --loop a --heartbeat beat").exits(1).says("drift in");
+}
