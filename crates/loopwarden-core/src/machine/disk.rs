@@ -99,6 +99,8 @@ pub struct VolumeReport {
     pub error: Option<String>,
 }
 
+/// How a finding about a deleted file begins.
+pub const DELETED: &str = "deleted but open";
 const MOST_HALTS: usize = 256;
 
 impl Watched {
@@ -239,10 +241,14 @@ impl Disk {
 
     pub(super) fn explained(&mut self, findings: &[String], cx: &mut Cx) {
         let findings: Vec<String> = findings.iter().take(16).map(|finding| excerpt(finding, 300)).collect();
-        if self.tier() == Tier::Halt {
-            self.findings.clone_from(&findings);
+        // Sizes and rates move all the time. A second look is news only if it finds a file that was deleted in vain.
+        let deleted = |findings: &[String]| findings.iter().filter(|finding| finding.starts_with(DELETED)).count();
+        if self.findings.is_empty() || deleted(&findings) > deleted(&self.findings) {
+            cx.record(Event::Diagnosis { findings: findings.clone() });
         }
-        cx.record(Event::Diagnosis { findings });
+        if self.tier() == Tier::Halt {
+            self.findings = findings;
+        }
     }
 
     pub(super) fn explain_later(&mut self) {
@@ -272,6 +278,12 @@ impl Disk {
     /// The paths that must be read for the disk to recover, configured or not.
     pub fn troubled_paths(&self) -> impl Iterator<Item = &str> {
         self.volumes.iter().filter(|known| known.tier() != Tier::Ok).map(|known| known.path.as_str())
+    }
+
+    pub(super) fn full_path(&self) -> Option<&str> {
+        self.worst()
+            .filter(|worst| worst.last.is_ok() && worst.raw_tier() == Tier::Halt)
+            .map(|worst| worst.path.as_str())
     }
 
     /// Whether more good readings are all that the halt waits for.

@@ -26,6 +26,8 @@ pub enum Effect {
         readable: bool,
         reason: String,
     },
+    /// The command is still frozen: look again at what fills the disk. What was deleted may be held open by it.
+    ExplainAgain(String),
     /// Space has returned, so the store can rebuild its reserve.
     Recovered,
     /// The notes that [`Fact::TakeNotes`](super::Fact::TakeNotes) asked for.

@@ -54,7 +54,7 @@ pub enum Fact {
     NapReason(String),
     Said(Said),
     Progress(Source),
-    /// A fingerprint of something whose change is progress.
+    /// A fingerprint of something whose change is progress. Zero is a file that does not exist.
     Stamp {
         source: Source,
         value: u64,

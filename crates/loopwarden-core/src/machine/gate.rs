@@ -89,6 +89,9 @@ impl State {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.disk.reasons(Tier::Warn);
         warnings.extend(self.disk.flap_warning());
+        if self.run.is_frozen() && self.runner().is_some() {
+            warnings.push("its command is frozen, and keeps any deleted file that it has open; `loopwarden restart` ends the iteration".into());
+        }
         warnings.extend(self.tripwire_warnings());
         warnings.extend(self.quiet.warnings(self.timing.max_quiet));
         warnings

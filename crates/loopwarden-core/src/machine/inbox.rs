@@ -39,6 +39,10 @@ impl Inbox {
         }
     }
 
+    pub(super) fn put_back(&mut self, notes: Vec<String>) {
+        self.0.splice(..0, notes);
+    }
+
     pub(super) fn take(&mut self, most: usize) -> Vec<String> {
         self.0.drain(..most.min(self.0.len())).collect()
     }

@@ -79,6 +79,8 @@ pub struct Run {
     pub(super) account: Option<String>,
     pub last: Option<Outcome>,
     pub(super) pick: Option<String>,
+    /// The notes in its prompt, which the next iteration gets again if this one comes to nothing.
+    pub(super) notes: Vec<String>,
     pub(super) no_work: Option<String>,
     /// `stop` has asked for this to be the last iteration.
     pub stop: Option<String>,
@@ -92,6 +94,8 @@ struct Child {
     started: Awake,
     attended: bool,
     frozen: Option<Awake>,
+    /// When the disk was last looked into, while it is frozen.
+    explained: Awake,
     suspended: bool,
     exited: bool,
     cut: Option<Cut>,
@@ -131,6 +135,7 @@ impl Run {
             started: cx.clock,
             attended,
             frozen: None,
+            explained: cx.clock,
             suspended: false,
             exited: false,
             cut: None,
@@ -268,12 +273,16 @@ impl State {
         let Some(child) = self.run.child.as_mut().filter(|child| child.cut.is_none() && !child.exited) else { return };
         match (self.disk.tier() == Tier::Halt, child.frozen) {
             (true, None) => {
-                child.frozen = Some(cx.clock);
+                (child.frozen, child.explained) = (Some(cx.clock), cx.clock);
                 cx.act(Effect::Freeze, "freeze", self.disk.reasons(Tier::Halt).join("; "));
             }
             (false, Some(since)) => {
                 child.frozen = None;
                 cx.act(Effect::Thaw, "thaw", format!("the disk has recovered after {}", cx.clock.since(since)));
+            }
+            (true, Some(_)) if cx.clock.since(child.explained) >= cx.timing.tick.times(12).max(Span::secs(3)) => {
+                child.explained = cx.clock;
+                cx.effects.extend(self.disk.full_path().map(|path| Effect::ExplainAgain(path.into())));
             }
             (true, Some(_)) | (false, None) => {}
         }

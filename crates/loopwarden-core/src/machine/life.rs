@@ -123,6 +123,10 @@ impl Life {
         self.stamps.insert(source, value).is_some_and(|last| last != value)
     }
 
+    pub fn lacks_heartbeat(&self) -> bool {
+        self.stamps.get(&Source::Heartbeat) == Some(&0)
+    }
+
     pub fn children_busy(&mut self, cx: &Cx) {
         self.children_busy = Some(cx.clock);
     }
@@ -211,6 +215,7 @@ impl Life {
     pub fn hang_reason(&self, clock: Awake) -> Option<String> {
         let silence = self.silence(clock);
         let (label, detail) = match self.hang? {
+            Hang::Frozen if self.lacks_heartbeat() => ("frozen", "its heartbeat file does not exist"),
             Hang::Frozen if self.screen.is_empty() => ("frozen", "no sign of life"),
             Hang::Frozen => ("frozen", "the output has not changed"),
             Hang::SpinnerOnly => ("spinner only", "nothing moves but a spinner or a clock"),

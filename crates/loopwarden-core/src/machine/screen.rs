@@ -123,7 +123,7 @@ impl Reader<'_> {
             content: self.known.is_none_or(|known| known.body != body).then(|| self.content(layout.body, profile)),
             body,
             takes_prompt: layout.input.is_some()
-                || !profile.has_input_box() && !lines.last().is_some_and(|line| line.text.ends_with('?')),
+                || !profile.has_input_box() && !lines.last().is_some_and(|line| line.text.ends_with(['?', ':'])),
             wake_cancelled: layout.input.is_some()
                 && layout.body.last().is_some_and(|line| profile.matches(Key::WakeCancelled, line.text)),
             ..Sight::default()

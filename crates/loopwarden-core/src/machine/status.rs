@@ -155,6 +155,7 @@ impl State {
         let (life, clock) = (&self.life, self.clock.reading);
         let progress = match life.last_progress {
             Some((source, at)) => format!("{source} {} ago", clock.since(at)),
+            None if life.lacks_heartbeat() => "its heartbeat file does not exist yet".into(),
             None => "no progress seen yet".into(),
         };
         // Where there is no screen to tell, the client's own word does.

@@ -130,7 +130,13 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
             state.voice.stop_within_turn();
         }
         Fact::Tell(text) => state.inbox.put(text, cx),
-        Fact::TakeNotes(most) => cx.effects.push(Effect::Deliver(state.inbox.take(*most))),
+        Fact::TakeNotes(most) => {
+            let notes = state.inbox.take(*most);
+            if cx.role == Role::Runner {
+                state.run.notes.clone_from(&notes);
+            }
+            cx.effects.push(Effect::Deliver(notes));
+        }
         Fact::Handoff => state.ladder.handoff = true,
 
         Fact::Sentinels(epochs) => state.quiet.sentinels(epochs, cx),
@@ -190,6 +196,10 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
         Fact::Exited => state.run.exited(),
         Fact::Ended(ending) => {
             let outcome = state.end_iteration(ending, cx);
+            let notes = std::mem::take(&mut state.run.notes);
+            if matches!(outcome, Outcome::Failed | Outcome::Hung | Outcome::Limited) {
+                state.inbox.put_back(notes);
+            }
             state.tripwires.iteration_ends(!matches!(outcome, Outcome::Limited | Outcome::Interrupted));
             state.voice = Default::default();
             state.life.start(cx);

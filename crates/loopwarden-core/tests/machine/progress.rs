@@ -74,15 +74,21 @@ fn the_same_text_over_and_over_is_no_progress() {
     );
     assert_eq!(verdict(|n| log(n, |n| ["fetch", "merge", "nothing new"][n % 3].into())).unwrap(), "1860s repeating");
     assert!(verdict(|n| log(n, |n| format!("connection refused, retry {n}"))).unwrap().starts_with("1800s"));
-    for shape in ["refused (N retries)", "waiting, elapsed N.5", "lock held [N Seconds]"] {
-        assert!(verdict(|n| shape.replace('N', &n.to_string())).unwrap().starts_with("1800s"), "{shape}");
+    for shape in [
+        "app, iteration #\ndisk: #.5 GiB of 9 GiB free on /\nRUNNING\nclaude: not found",
+        "refused (# retries)",
+        "waiting, elapsed #.5",
+        "lock held [# Seconds]",
+    ] {
+        assert!(verdict(|n| shape.replace('#', &n.to_string())).unwrap().starts_with("1800s"), "{shape}");
     }
     assert!(verdict(|n| claude_busy("●", &format!("✽ Musing… (↓ {} tokens)", n % 3))).unwrap().starts_with("1860s"));
 }
 
 #[test]
 fn new_content_a_counter_or_a_rising_token_count_is_work() {
-    let frames: [&dyn Fn(usize) -> String; 9] = [
+    let frames: [&dyn Fn(usize) -> String; 10] = [
+        &|n| format!("Backfilled 2026-{:02}-{:02}", 1 + n / 28, 1 + n % 28),
         &|n| format!("⠋ Indexing... ({n}/9000)"),
         &|n| format!("shard {n} done (attempt 1)"),
         &|n| format!("files remaining: {}", 9000 - n),

@@ -187,6 +187,7 @@ fn dialogs_are_known_without_numbers_and_above_a_to_do_list() {
     for screen in [&unnumbered, &above_list] {
         assert_kind("claude", screen, Dialog);
     }
+    assert!(!read("Name the database to drop: ", "auto", None, at(START), "UTC").takes_prompt);
     assert!(!read(&unnumbered.replace("esc to cancel", ""), "claude", None, at(START), "UTC").takes_prompt);
     assert_kind(
         "gemini",
@@ -207,7 +208,7 @@ fn dialogs_are_known_without_numbers_and_above_a_to_do_list() {
 
 #[test]
 fn words_that_only_resemble_a_banner_are_none() {
-    for line in ["[401/9000] Building foo.o", "401 passed in 3s"] {
+    for line in ["[401/9000] Building foo.o", "401 passed in 3s", "Invalid API key test passed"] {
         assert_kind("generic", line, Unknown);
     }
     assert_kind("codex", &codex("• Missing API key now returns 400."), Idle);

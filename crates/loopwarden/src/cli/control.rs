@@ -1,15 +1,17 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
-use loopwarden_core::machine::Fact;
 use loopwarden_core::machine::text::count;
+use loopwarden_core::machine::{Fact, LoopName};
 
 use super::YES;
+use crate::config::suggest;
 use crate::context::Context;
 use crate::drive::Driver;
+use crate::drive::snapshot::Snapshot;
 use crate::probe::disk::Watchlist;
 use crate::store::document::Access;
-use crate::view::console::{print_json, print_line};
+use crate::view::console::{print_json, print_line, warn};
 
 #[derive(clap::Args)]
 pub struct Reason {
@@ -18,8 +20,18 @@ pub struct Reason {
     reason: Option<String>,
 }
 
+/// A loop may be paused before it has ever run, but among others a new name is more likely a slip.
+fn addressed(context: &Context) -> Driver<'_> {
+    let (driver, known) = (Driver::current(context, Access::Update), Snapshot::names(context));
+    if !known.is_empty() && !known.contains(&driver.name) {
+        let remedy = suggest(driver.name.as_str(), known.iter().map(LoopName::as_str));
+        warn!("`{}` is a new loop; if you meant another, pass --loop: {remedy}", driver.name);
+    }
+    driver
+}
+
 pub fn pause(context: &Context, Reason { reason }: Reason) -> Result<u8> {
-    let mut driver = Driver::current(context, Access::Update);
+    let mut driver = addressed(context);
     driver.order(Fact::Pause { reason })?;
     let running = if driver.state.run.is_running() { "; its current iteration goes on" } else { "" };
     print_line(&format!("{} is paused until `loopwarden resume`{running}", driver.name));
@@ -27,7 +39,7 @@ pub fn pause(context: &Context, Reason { reason }: Reason) -> Result<u8> {
 }
 
 pub fn resume(context: &Context) -> Result<u8> {
-    let mut driver = Driver::current(context, Access::Update);
+    let mut driver = addressed(context);
     let watched = Watchlist::of(context).paths().iter().map(|path| path.to_string_lossy().into()).collect();
     driver.order(Fact::Resume { watched })?;
     match &driver.gate().reasons[..] {
@@ -38,7 +50,7 @@ pub fn resume(context: &Context) -> Result<u8> {
 }
 
 pub fn stop(context: &Context, Reason { reason }: Reason) -> Result<u8> {
-    let mut driver = Driver::current(context, Access::Update);
+    let mut driver = addressed(context);
     driver.order(Fact::Stop { reason })?;
     let when = if driver.state.runner().is_some() {
         "ends after its current iteration"
@@ -91,7 +103,7 @@ pub struct Note {
 pub fn tell(context: &Context, note: &Note) -> Result<u8> {
     let text = note.words.join(" ");
     loopwarden_core::machine::inbox::Inbox::default().accepts(&text)?;
-    let mut driver = Driver::current(context, Access::Update);
+    let mut driver = addressed(context);
     driver.look()?;
     driver.state.inbox.accepts(&text)?;
     driver.order(Fact::Tell(text))?;

@@ -84,7 +84,7 @@ pub fn main(context: &Context, args: Args) -> Result<u8> {
     let placeholder = argv.iter().any(|arg| arg == PLACEHOLDER);
     ensure!(
         !placeholder || !prompt.is_empty() || context.config.has_work(),
-        "the command has {PLACEHOLDER}, but there is no prompt; pass --prompt-file FILE or pipe one in"
+        "the command has {PLACEHOLDER}, but there is no prompt; give one in --prompt-file FILE, which must not be empty, or pipe one in"
     );
     prompt.deliver(&argv, &[])?;
 

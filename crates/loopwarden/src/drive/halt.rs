@@ -26,14 +26,25 @@ impl Driver<'_> {
     /// The inquest that these effects call for, if any.
     pub fn inquest(&self, effects: &Effects) -> Option<Inquest> {
         effects.0.iter().find_map(|effect| {
-            let Effect::Explain { path, readable, reason } = effect else { return None };
+            let (path, readable, reason) = match effect {
+                Effect::Explain { path, readable, reason } => (path, *readable, Some(reason)),
+                Effect::ExplainAgain(path) => (path, true, None),
+                _ => return None,
+            };
             let config = &self.context.config;
             Some(Inquest {
                 path: path.clone(),
-                reason: reason.clone(),
+                reason: reason.cloned().unwrap_or_default(),
                 likely: [Watchlist::of(self.context).paths(), std::slice::from_ref(&self.context.project)].concat(),
-                budget: if *readable { config.explain_within() } else { Duration::ZERO },
-                on_halt: self.settings.keys.on_halt.iter().map(|command| (command.clone(), self.variables())).collect(),
+                budget: if readable { config.explain_within() } else { Duration::ZERO },
+                on_halt: self
+                    .settings
+                    .keys
+                    .on_halt
+                    .iter()
+                    .filter(|_| reason.is_some())
+                    .map(|command| (command.clone(), self.variables()))
+                    .collect(),
                 timeout: config.command_timeout(),
             })
         })

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use loopwarden_core::machine::select::Work;
+use loopwarden_core::machine::select::{TaskState, Work};
+use loopwarden_core::machine::text::some_of;
 use loopwarden_core::machine::tripwire::{Comparison, Drift, Survey, compare};
 
 use crate::act::rewrite;
@@ -34,6 +35,8 @@ pub fn survey(config: &Config, project: &Path, access: Access) -> Surveyed {
     if let Ok(work) = &work {
         (survey.gridlock, survey.quiet_timers) = (work.gridlock(sys::wall()), work.quiet_timers(sys::wall()));
     }
+    let tasks = work.iter().flat_map(|work| work.backlog.tasks());
+    let broken: Vec<&str> = tasks.filter(|task| task.state == TaskState::Broken).map(|task| task.id.as_str()).collect();
     for drift in config.drift.iter().flatten() {
         let [truth, shown] = [&drift.truth, &drift.shown]
             .map(|side| side.read(work.as_ref().map(|work| &work.backlog), config.command_timeout()));
@@ -44,6 +47,14 @@ pub fn survey(config: &Config, project: &Path, access: Access) -> Surveyed {
             &drift.shown.file,
         ) {
             (Comparison::Agrees, ..) => continue,
+            // A count that leaves out a broken task is no truth to halt on, or to write into a dashboard.
+            (Comparison::Differs { evidence, .. }, ..) if drift.truth.tasks.is_some() && !broken.is_empty() => {
+                survey.drifts.push(Drift {
+                    evidence: format!("{evidence}, not counting the unreadable {}", some_of(&broken)),
+                    halts: false,
+                });
+                continue;
+            }
             (Comparison::Differs { evidence, truth }, Ok(shown), Some(file)) if drift.repair => {
                 let mended =
                     [&shown.text[..shown.at.start], truth.to_string().as_bytes(), &shown.text[shown.at.end..]].concat();

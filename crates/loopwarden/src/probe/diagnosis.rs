@@ -8,6 +8,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use loopwarden_core::machine::disk::DELETED;
 use loopwarden_core::machine::text::count;
 use loopwarden_core::machine::units::Bytes;
 
@@ -83,9 +84,8 @@ fn open_files(on_volume: &dyn Fn(&Path) -> bool, deadline: Instant) -> Vec<Strin
 
     let mut inodes = HashSet::new();
     let deleted = files.iter().filter(|file| file.deleted && file.size > 0 && inodes.insert(file.inode)).take(MOST);
-    let deleted = deleted.map(|file| {
-        format!("deleted but open: {} ({}), held by {}", file.path.display(), Bytes(file.size), who(file.pid))
-    });
+    let deleted = deleted
+        .map(|file| format!("{DELETED}: {} ({}), held by {}", file.path.display(), Bytes(file.size), who(file.pid)));
     writers.chain(deleted).collect()
 }
 

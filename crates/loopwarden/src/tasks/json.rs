@@ -75,5 +75,8 @@ pub fn read(text: &str, shown: &str, place: Option<&str>) -> Result<Found> {
         found.warnings.extend(faults.into_iter().map(|(line, fault)| format!("{shown}:{line}: {fault}")));
         found.tasks.extend((!twice && !task.id.is_empty()).then_some(task));
     }
-    Ok(found)
+    match found.warnings.first() {
+        Some(fault) if found.tasks.is_empty() => bail!("none of its entries is a task; {fault}"),
+        _ => Ok(found),
+    }
 }

@@ -39,7 +39,9 @@ pub(super) struct Aim {
 impl Aim {
     pub fn resolve<'p>(&self, panes: &'p [Pane]) -> Option<&'p Pane> {
         let same_server = |(server, _): &(u32, u32)| panes.first().is_some_and(|pane| pane.server == *server);
-        self.target.resolve(panes, self.pinned.filter(same_server).map(|(_, id)| id))
+        let pinned = self.pinned.filter(same_server).map(|(_, id)| id);
+        // A pane that was renamed or moved is not dead, and must not be restarted.
+        self.target.resolve(panes, pinned).or_else(|| panes.iter().find(|pane| Some(pane.id) == pinned))
     }
 
     pub fn post(&self) -> PanePost {
@@ -184,7 +186,10 @@ impl<'a> Watcher<'a> {
         let socket = socket_of(&settings.keys);
         let mut driver = Driver::new(self.context, name.clone(), settings);
         driver.state = state.unwrap_or_else(|| self.context.store.peek(&self.context.store.state_file(&name)));
-        let pinned = driver.state.post().and_then(|post| post.pane.as_ref()?.pinned);
+        let before = driver.state.post().and_then(|post| post.pane.as_ref());
+        let pinned = before
+            .filter(|before| pane.as_ref().is_some_and(|(_, target)| target.to_string() == before.target))
+            .and_then(|before| before.pinned);
         let pane = pane.map(|(pattern, target)| Aim { socket, pattern, target, pinned });
         self.loops.insert(name, Watched { driver, pane, load: Load::default(), complaint: None });
     }
@@ -239,7 +244,10 @@ impl<'a> Watcher<'a> {
                 let target = pattern.narrowed_to(pane);
                 let name = LoopName::fit(&target.label());
                 let covers = |watched: &Watched| {
-                    watched.pane.as_ref().is_some_and(|aim| aim.socket == *socket && aim.target.matches(pane))
+                    watched.pane.as_ref().is_some_and(|aim| {
+                        aim.socket == *socket
+                            && (aim.target.matches(pane) || aim.pinned == Some((pane.server, pane.id)))
+                    })
                 };
                 if self.loops.get(&name).is_some_and(covers) || self.loops.values().any(covers) {
                     continue;

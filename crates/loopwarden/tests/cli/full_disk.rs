@@ -162,3 +162,18 @@ fn a_writer_at_full_speed_is_frozen_in_time_and_goes_on_later_on_a_private_volum
         (vec!["freeze".into(), "thaw".into()], vec!["completed".into()])
     );
 }
+
+#[test]
+fn a_deleted_file_that_the_frozen_command_holds_is_named_with_the_way_out_on_a_private_volume() {
+    let Some(volume) = private_volume("size=20m") else { return };
+    let project = &volume.0;
+    project.configure("tick = \"100ms\"\n[disk]\npaths = [\"vol\"]\nhalt_below = \"5MiB\"");
+    let script = "[ $LOOPWARDEN_ITERATION = 2 ] && exit; exec > vol/big; head -c 17000000 /dev/zero; sleep 600";
+    let mut run = project.start("run --iterations 2", script);
+    project.wait_for_text("../out", "what fills the disk");
+    project.shell("rm vol/big").exits(0);
+    project.wait_for_text("../out", "deleted but open");
+    project.run("status").says("`loopwarden restart` ends the iteration");
+    project.run("restart").exits(0);
+    assert_eq!((run.exit_code(), project.outcomes()), (0, vec!["interrupted".into(), "completed".into()]));
+}

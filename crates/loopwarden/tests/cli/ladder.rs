@@ -90,14 +90,15 @@ fn run_gives_notes_and_a_handoff_to_the_next_prompt_once() {
     project.write("H", "half way");
     project.run("restart").exits(2).says("nothing can restart");
     project.run("tell mind the gap").exits(0);
+    project.run("run --once -- false").exits(1);
     project.run("inbox --peek").exits(0).says("mind the gap");
-    let script = "cat; [ $LOOPWARDEN_ITERATION != 1 ] || { loopwarden restart --handoff H >&2; sleep 600; }";
+    let script = "cat; [ $LOOPWARDEN_ITERATION != 2 ] || { loopwarden restart --handoff H >&2; sleep 600; }";
     let prompts = project.run_script("run --iterations 3 --interval 0 --prompt-file P", script).exits(0).stdout;
     assert_eq!(
         prompts,
         "prompt\n\nA note from the operator: mind the gap\nprompt\n\nA handoff from the previous iteration:\nhalf way\nprompt\n"
     );
-    assert_eq!(project.events("iteration")[0]["reason"], "a restart was asked for");
+    assert_eq!(project.events("iteration")[1]["reason"], "a restart was asked for");
 }
 
 #[test]

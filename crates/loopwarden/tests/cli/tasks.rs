@@ -129,6 +129,7 @@ fn a_source_that_cannot_be_read_is_an_error_and_never_no_work() {
         ("backlog = \"other\"", "expected a list of tasks"),
         ("backlog = \"huge\"", "larger than the limit of 16 MiB"),
         ("command = \"echo no token >&2; exit 4\"", "exit status: 4: no token"),
+        ("command = \"echo [1, 2]\"", "none of its entries is a task"),
         ("command = \"true\"", "is empty"),
         ("command = \"yes\"", "printed more than"),
     ];

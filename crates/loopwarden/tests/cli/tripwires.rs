@@ -39,6 +39,9 @@ fn a_wrong_or_missing_number_halts_until_it_is_right() {
 #[test]
 fn a_repair_rewrites_only_that_number_and_never_on_a_peek() {
     let project = drifting("repair = true");
+    project.write("TODO.md", "- [ ] a\n- [?] b\n");
+    project.run("gate").exits(0).says("not counting the unreadable b");
+    project.write("TODO.md", "- [ ] a\n- [ ] b\n");
     project.run("gate --peek").exits(0).says("would be repaired");
     assert!(project.read("dash.html").contains("\"open\">17"));
     assert!(gate(&project)["warnings"][0].as_str().unwrap().ends_with("; repaired"));

@@ -206,3 +206,14 @@ fn an_adopted_loops_own_table_lies_over_the_globs_which_lies_over_the_defaults()
     let loops = project.run("watch --once --json").exits(0).json()["loops"].clone();
     assert_eq!([&loops[0]["seconds_until_hung"], &loops[1]["seconds_until_hung"]], [3600, 7200]);
 }
+
+#[test]
+fn a_renamed_session_is_neither_dead_nor_adopted_twice() {
+    let project = Project::with_config(QUICK);
+    let tmux = Tmux::new(&project);
+    tmux.session("a1", &[WORKER]);
+    project.run("watch --once --tmux a*").exits(0);
+    tmux.run(&["rename-session", "-t", "=a1", "a2"]).exits(0);
+    assert_eq!(project.run("watch --once --tmux a* --json").exits(0).json()["loops"].as_array().unwrap().len(), 1);
+    project.run("pause --loop a2").exits(0).says("`a2` is a new loop");
+}

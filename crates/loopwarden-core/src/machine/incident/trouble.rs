@@ -17,7 +17,11 @@ impl State {
         add(Cause::Overdue, self.overdue());
         // A loop that a timer starts is stopped between its runs, and its halt must outlast that.
         let timed = self.timing.expect_every.is_some() || cx.role == Role::Runner;
-        let holds = self.holds(cx.now);
+        let mut holds = self.holds(cx.now);
+        // The agent's chance to mend a drift does not resolve one that has been paged.
+        if open(Cause::Drift) && !holds.iter().any(|(hold, _)| *hold == Hold::Drift) {
+            holds.extend(self.tripwires.drifts(true).map(|why| (Hold::Drift, why.to_owned())));
+        }
         for (hold, cause) in [
             (Hold::Disk, Cause::Disk),
             (Hold::Drift, Cause::Drift),
