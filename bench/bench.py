@@ -27,12 +27,12 @@ for (my $n = 1;; $n++) { print "\e[22;1H✽ Pondering… (${n}s)"; sleep 1 }
 """
 
 
-def medians(commands: list[str], rounds: int, runs: int, extra: tuple[str, ...] = ()) -> list[float]:
+def medians(commands: list[str], rounds: int, runs: int, extra: tuple[str, ...] = ("--shell=none",)) -> list[float]:
     """Seconds for each command. The commands take turns, so that a noisy moment hits them all."""
     times: list[list[float]] = [[] for _ in commands]
     options = ["--warmup", str(max(1, runs // 10)), "--runs", str(runs), "--export-json", "../times.json"]
     for _ in range(rounds):
-        subprocess.run(["hyperfine", "--shell=none", *options, *extra, *commands], check=True, capture_output=True)
+        subprocess.run(["hyperfine", *options, *extra, *commands], check=True, capture_output=True)
         for own, result in zip(times, json.loads(Path("../times.json").read_text())["results"]):
             own += result["times"]
     return [statistics.median(own) for own in times]
@@ -66,7 +66,9 @@ def gate() -> None:
 def hook() -> None:
     payload = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "t1"}
     Path("../payload").write_text(json.dumps(payload))
-    ours, theirs = medians([f"{BINARY} hook claude --loop app", CHECK_DISK], rounds=15, runs=100, extra=("--input", "../payload"))
+    # The payload needs a redirection, so both run in a shell, whose own time hyperfine takes off.
+    commands = [f"exec {command} < ../payload" for command in [f"{BINARY} hook claude --loop app", CHECK_DISK]]
+    ours, theirs = medians(commands, rounds=15, runs=100, extra=("--shell=sh",))
     report("a PreToolUse `hook`", ours * 1000, "`check_disk`", theirs * 1000, "ms")
 
 
@@ -79,7 +81,7 @@ def panes() -> None:
             subprocess.run([*tmux, "new-session", "-d", "-x100", "-y30", "-s", name, "perl", "../pane.pl"], check=True)
         Path("../each").write_text("".join(shlex.join([*tmux, "capture-pane", "-p", "-t", f"={name}:"]) + "\n" for name in names))
         watch = [BINARY, "watch", "--tmux", "agent*", "--tmux-socket", tmux[-1]]
-        once, each = medians([shlex.join([*watch, "--once"]), "sh ../each"], rounds=3, runs=5, extra=("--prepare", "sleep 1"))
+        once, each = medians([shlex.join([*watch, "--once"]), "sh ../each"], rounds=3, runs=5, extra=("--shell=none", "--prepare", "sleep 1"))
         report("`watch --once`, 100 panes", once * 1000, "one `tmux capture-pane` per pane", each * 1000, "ms")
 
         Path("loopwarden.toml").write_text('tick = "1s"')
