@@ -110,9 +110,13 @@ pub fn main() -> u8 {
         crate::probe::disk::helper_main();
         Ok(YES)
     } else {
-        shortcut::parse(std::env::args_os().skip(1))
-            .map_or_else(Cli::try_parse, Ok)
-            .map_or_else(|error| Ok(usage(&error)), dispatch)
+        match shortcut::parse(std::env::args_os().skip(1)) {
+            Some(Cli { command: Command::Hook(args), globals }) => Ok(hook::main(&globals, &args)),
+            Some(Cli { command: Command::Gate(args), globals }) => {
+                Context::load(&globals).and_then(|context| gate::main(&context, &args))
+            }
+            _ => dispatch(),
+        }
     };
     let code = result.unwrap_or_else(|error| {
         say!("error: {error:#}");
@@ -132,7 +136,13 @@ fn usage(error: &clap::Error) -> u8 {
     }
 }
 
-fn dispatch(Cli { command, globals }: Cli) -> Result<u8> {
+/// Kept apart, since its stack frame alone would cost a shortcut four page faults.
+#[inline(never)]
+fn dispatch() -> Result<u8> {
+    let Cli { command, globals } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return Ok(usage(&error)),
+    };
     if let Command::Hook(args) = &command {
         return Ok(hook::main(&globals, args));
     }

@@ -28,6 +28,10 @@ impl Client {
         }
     }
 
+    pub fn named(name: &str) -> Option<Self> {
+        <Self as clap::ValueEnum>::value_variants().iter().copied().find(|client| client.name() == name)
+    }
+
     /// Within the project.
     pub fn settings_file(self) -> &'static str {
         match self {

@@ -5,8 +5,6 @@
 
 use std::ffi::OsString;
 
-use clap::ValueEnum;
-
 use super::{Cli, Command, gate, hook};
 use crate::context::Globals;
 use crate::install::Client;
@@ -21,9 +19,9 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Option<Cli> {
             ("--config", _) => globals.config.replace(value()?.into()).is_some(),
             ("--state-dir", _) => globals.state_dir.replace(value()?.into()).is_some(),
             ("gate", None) => command.replace(Command::Gate(gate::Args::default())).is_some(),
-            ("hook", None) => command
-                .replace(Command::Hook(hook::Args { client: Client::from_str(value()?.to_str()?, false).ok()? }))
-                .is_some(),
+            ("hook", None) => {
+                command.replace(Command::Hook(hook::Args { client: Client::named(value()?.to_str()?)? })).is_some()
+            }
             ("--json", Some(Command::Gate(args))) => std::mem::replace(&mut args.json, true),
             ("--peek", Some(Command::Gate(args))) => std::mem::replace(&mut args.peek, true),
             _ => return None,

@@ -9,22 +9,35 @@ use crate::sys::{self, Mount};
 
 /// As many as the kernel follows.
 const MOST_LINKS: usize = 40;
+const MOST_PLAIN: usize = 32;
 /// One reading of the table serves a whole `gate`, or a whole tick.
 const FRESH_FOR: Duration = Duration::from_millis(100);
 
-pub struct Mounts(Vec<Mount>);
+pub struct Mounts {
+    table: Vec<Mount>,
+    /// The paths that have been found to be no links. Those that we ask about have most of their parts in common.
+    plain: Mutex<Vec<PathBuf>>,
+}
 
 impl Mounts {
     pub fn read() -> Arc<Self> {
         static LAST: Mutex<Option<(Instant, Arc<Mounts>)>> = Mutex::new(None);
         let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
         last.take_if(|(read, _)| read.elapsed() > FRESH_FOR);
-        last.get_or_insert_with(|| (Instant::now(), Arc::new(Self(sys::mounts())))).1.clone()
+        last.get_or_insert_with(|| (Instant::now(), Arc::new(Self { table: sys::mounts(), plain: Mutex::default() })))
+            .1
+            .clone()
     }
 
     /// The mount of a path that holds no links.
     pub fn of_real(&self, path: &Path) -> Option<&Mount> {
-        self.0.iter().filter(|mount| path.starts_with(&mount.point)).max_by_key(|mount| mount.point.as_os_str().len())
+        self.table
+            .iter()
+            .filter(|mount| {
+                path.as_os_str().as_encoded_bytes().starts_with(mount.point.as_os_str().as_encoded_bytes())
+                    && path.starts_with(&mount.point)
+            })
+            .max_by_key(|mount| mount.point.as_os_str().len())
     }
 
     /// The mount of an absolute path. Links are followed only as far as the first mount that is not local.
@@ -45,7 +58,7 @@ impl Mounts {
                         .or(self.of_real(&real));
                 }
                 if matches!(part, Component::Normal(_))
-                    && let Ok(target) = fs::read_link(&real)
+                    && let Some(target) = self.link_target(&real)
                 {
                     real.pop();
                     rest = target.join(parts.as_path());
@@ -57,7 +70,19 @@ impl Mounts {
         self.of_real(&real)
     }
 
+    fn link_target(&self, path: &Path) -> Option<PathBuf> {
+        let plain = || self.plain.lock().unwrap_or_else(PoisonError::into_inner);
+        if plain().iter().any(|known| known.as_os_str() == path) {
+            return None;
+        }
+        let target = fs::read_link(path).ok();
+        if target.is_none() && plain().len() < MOST_PLAIN {
+            plain().push(path.into());
+        }
+        target
+    }
+
     pub fn is_mount_point(&self, path: &Path) -> bool {
-        self.0.iter().any(|mount| mount.point == path)
+        self.table.iter().any(|mount| mount.point == path)
     }
 }
