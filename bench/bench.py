@@ -59,7 +59,7 @@ def resident_mb(pid: int) -> float:
 
 
 def gate() -> None:
-    ours, theirs = medians([f"{BINARY} gate", CHECK_DISK], rounds=15, runs=100)
+    ours, theirs = medians([f"{BINARY} gate", CHECK_DISK], rounds=100, runs=15)
     report("`gate`", ours * 1000, "`check_disk`", theirs * 1000, "ms")
 
 
@@ -68,7 +68,7 @@ def hook() -> None:
     Path("../payload").write_text(json.dumps(payload))
     # The payload needs a redirection, so both run in a shell, whose own time hyperfine takes off.
     commands = [f"exec {command} < ../payload" for command in [f"{BINARY} hook claude --loop app", CHECK_DISK]]
-    ours, theirs = medians(commands, rounds=15, runs=100, extra=("--shell=sh",))
+    ours, theirs = medians(commands, rounds=100, runs=15, extra=("--shell=sh",))
     report("a PreToolUse `hook`", ours * 1000, "`check_disk`", theirs * 1000, "ms")
 
 
