@@ -25,6 +25,18 @@ need() {
   command -v "$1" >/dev/null || install_package "${2:-$1}"
 }
 
+# need_from_conda PROGRAM: from conda-forge into the build directory, or else from the system's package manager.
+need_from_conda() {
+  local prefix conda
+  prefix="$(mkdir -p "${CARGO_TARGET_DIR:-target}" && cd "${CARGO_TARGET_DIR:-target}" && pwd)/tools/$1"
+  command -v "$1" >/dev/null && return
+  if [[ ! -x $prefix/bin/$1 ]] && conda=$(command -v micromamba || command -v mamba || command -v conda); then
+    echo "installing $1" >&2
+    "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$1" >/dev/null || true
+  fi
+  if [[ -x $prefix/bin/$1 ]]; then PATH="$PATH:$prefix/bin"; else need "$1"; fi
+}
+
 need_rust() {
   command -v cc >/dev/null || { install_package gcc && install_package libc6-dev; }
   command -v cargo >/dev/null || PATH="${CARGO_HOME:-$HOME/.cargo}/bin:$PATH"

@@ -22,6 +22,7 @@ const HOT: &str = include_str!("hot-functions.txt");
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=LOOPWARDEN_DYNAMIC");
+    println!("cargo::rustc-check-cfg=cfg(static_glibc)");
     let var = |name| env::var(name).unwrap_or_default();
     let wanted = var("PROFILE") == "release"
         && var("TARGET").ends_with("-linux-gnu")
@@ -54,6 +55,7 @@ fn main() {
         "-Wl,-z,pack-relative-relocs".into(),
     ];
     if links_and_runs(&dir, &args) {
+        println!("cargo::rustc-cfg=static_glibc");
         args.iter().for_each(|arg| println!("cargo::rustc-link-arg-bins={arg}"));
     }
 }

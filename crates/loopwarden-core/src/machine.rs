@@ -19,6 +19,7 @@ pub mod ladder;
 mod life;
 pub mod limit;
 mod name;
+pub mod outbox;
 pub mod outcome;
 mod policy;
 pub mod quiet;

@@ -7,6 +7,7 @@ mod hook;
 mod install;
 mod log;
 mod next;
+mod notify;
 mod patience;
 mod quiet;
 mod replay;
@@ -90,6 +91,8 @@ enum Command {
     Tell(control::Note),
     /// Print the notes that wait for the agent, and empty its inbox
     Inbox(control::Inbox),
+    /// Page the operator, or test the channels
+    Notify(notify::Args),
     /// Delete a loop's state, logs and trace
     Forget,
     /// Show each loop's state; exits 1 if one needs attention
@@ -155,6 +158,7 @@ fn dispatch() -> Result<u8> {
         Command::Restart(args) => control::restart(context, &args),
         Command::Tell(note) => control::tell(context, &note),
         Command::Inbox(args) => control::inbox(context, &args),
+        Command::Notify(args) => notify::main(context, &args),
         Command::Forget => control::forget(context),
         Command::Screen(args) => screen::main(context, &args),
         Command::Replay(args) => replay::main(context, &args),

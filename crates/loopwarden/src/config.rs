@@ -1,7 +1,9 @@
 //! Finding, reading and layering the config files.
 
 mod error;
+pub mod notify;
 mod schema;
+mod secret;
 mod settings;
 mod value;
 pub mod work;
@@ -80,6 +82,10 @@ impl Config {
         let source = error::Source::new(path, &bytes)?;
         let mut upper: Self = toml::from_str(source.text).map_err(|error| source.explain(&error))?;
         upper.anchor(path.parent().unwrap_or(Path::new("/")));
+        // The three spellings are one key.
+        if upper.ping_url().is_given() {
+            (self.ping_url, self.ping_url_env, self.ping_url_file) = (None, None, None);
+        }
         upper.inherit(std::mem::take(self));
         upper.check().map_err(|(keys, fault)| source.at_key(&keys, &fault))?;
         *self = upper;

@@ -10,6 +10,8 @@ mod context;
 mod drive;
 mod hook;
 mod install;
+mod net;
+mod notify;
 mod probe;
 mod replay;
 mod run;

@@ -30,6 +30,8 @@ use self::admission::Admission;
 pub use self::launch::check_program;
 pub use self::prompt::{PLACEHOLDER, Prompt};
 use crate::drive::{Driver, Effects};
+use crate::notify::courier::Couriers;
+use crate::notify::pulse::Pulse;
 use crate::sys;
 use crate::sys::signals::{self, Inbound, SIGCONT, SIGTSTP, SIGWINCH};
 use crate::view::console::{self, say, warn};
@@ -60,6 +62,7 @@ struct Session<'a> {
     last: Option<Outcome>,
     /// `done_when` has passed.
     achieved: bool,
+    pulse: Pulse,
 }
 
 /// Runs the loop to its end, and returns the exit code.
@@ -78,7 +81,9 @@ pub fn run(driver: Driver, plan: Plan) -> Result<u8> {
     console::never_block();
     let inbound = Inbound::new(&[signals::endings(), vec![SIGTSTP, SIGCONT, SIGWINCH]].concat())?;
     let profiles = driver.context.config.profiles();
+    let _couriers = Couriers::start(driver.context);
     let mut session = Session {
+        pulse: Pulse::new(&driver.context.config),
         driver,
         plan,
         profiles,
@@ -101,6 +106,9 @@ pub fn run(driver: Driver, plan: Plan) -> Result<u8> {
     result?;
     let went_wrong = session.last.is_some_and(Outcome::is_failure)
         || session.count_reached().is_none() && session.out_of_budget().is_some();
+    if session.signal.is_none() {
+        session.pulse.finish();
+    }
     Ok(session.signal.map_or(u8::from(went_wrong && !session.achieved), |signal| 128 + signal as u8))
 }
 
@@ -138,7 +146,7 @@ impl Session<'_> {
             if rest > policy.interval {
                 say!("{}: backing off for {rest}", self.driver.name);
             }
-            let until = Instant::now() + rest.into();
+            let until = Instant::now() + Duration::from(rest);
             while self.reason_to_end().is_none() && Instant::now() < until {
                 self.doze(until.saturating_duration_since(Instant::now()));
                 self.step(Vec::new())?;
@@ -205,7 +213,7 @@ impl Session<'_> {
 
     fn step(&mut self, mut facts: Vec<Fact>) -> Result<Effects> {
         facts.extend(self.findings.1.try_iter());
-        self.driver.step(Role::Runner, facts)
+        self.driver.step(Role::Runner, facts).inspect(|_| self.pulse.beat())
     }
 
     fn look_into_halt(&mut self, effects: &Effects) {

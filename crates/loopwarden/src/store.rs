@@ -5,6 +5,7 @@ mod handoff;
 pub mod journal;
 pub mod ledger;
 mod names;
+pub mod outbox;
 pub mod output;
 mod reserve;
 pub mod signals;
@@ -47,6 +48,10 @@ impl Store {
             file_names(&self.dir.join("loops")).filter_map(|name| name.strip_suffix(".state")?.parse().ok()).collect();
         names.sort();
         names
+    }
+
+    pub fn has_several_loops(&self) -> bool {
+        file_names(&self.dir.join("loops")).filter(|name| name.ends_with(".state")).nth(1).is_some()
     }
 
     /// Deletes what we keep for a loop, except its part of the journal.

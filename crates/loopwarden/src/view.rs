@@ -18,3 +18,16 @@ pub fn local(time: Wall) -> String {
     let clock = format!("{:02}:{:02}:{:02}", then.hour(), then.minute(), then.second());
     if then.date() == now.date() { clock } else { format!("{} {clock}", then.date()) }
 }
+
+/// For a reader who may be in another zone, or read it the next day.
+pub fn dated(time: Wall) -> String {
+    let zone = TimeZone::system();
+    let then = zone.to_datetime(time.timestamp());
+    format!(
+        "{} {:02}:{:02} {}",
+        then.date(),
+        then.hour(),
+        then.minute(),
+        zone.to_offset_info(time.timestamp()).abbreviation()
+    )
+}

@@ -27,6 +27,8 @@ use crate::context::{Context, Globals};
 use crate::drive::halt::Inquest;
 use crate::drive::snapshot::Snapshot;
 use crate::drive::survey::{Surveyed, survey};
+use crate::notify::courier::Couriers;
+use crate::notify::pulse::Pulse;
 use crate::probe::disk::Watchlist;
 use crate::probe::tmux::{self, Server};
 use crate::store::document::Access;
@@ -65,6 +67,7 @@ struct Watcher<'a> {
     /// The last reading of the drift and gridlock tripwires, and when the next is due unless one is under way.
     survey: Option<Survey>,
     next_survey: Option<Instant>,
+    pulse: Pulse,
 }
 
 /// What all loops share during one tick.
@@ -92,6 +95,8 @@ pub fn once(context: &Context, wanted: &Wanted) -> Result<(Snapshot, bool)> {
     while watcher.pending > 0 {
         watcher.handle(receiver.recv()?);
     }
+    Couriers::drain(context);
+    watcher.pulse.finish();
     let (stepped, failed): (Vec<_>, Vec<_>) = watcher.loops.values().partition(|watched| watched.driver.has_stepped());
     let loops = stepped.iter().map(|watched| watched.driver.state.status(&watched.driver.name)).collect();
     let errors = failed.into_iter().filter_map(Watched::complaint).cloned().collect();
@@ -117,6 +122,7 @@ pub fn resident(first: &Context, globals: &Globals, wanted: &Wanted) -> Result<(
         let mut watcher =
             Watcher::new(reloaded.as_ref().unwrap_or(first), wanted, Some(sys::this_process()), sender.clone())?;
         watcher.enlist_orphans();
+        let _couriers = Couriers::start(watcher.context);
         say!("watching {}", watcher.describe());
         let next = loop {
             if watcher.until_signal(&receiver) != SIGHUP {
@@ -200,6 +206,7 @@ impl Watcher<'_> {
     fn close_tick(&mut self) {
         if let Some(started) = self.tick.started.take_if(|_| self.asked.is_empty()) {
             self.context.store.write_tick(sys::wall(), started.elapsed().into(), self.process);
+            self.pulse.beat();
         }
     }
 

@@ -271,6 +271,11 @@ impl Disk {
         self.volumes.iter().rev().max_by_key(|known| (known.tier(), known.raw_tier(), u32::MAX - known.streak()))
     }
 
+    /// The mount point, or else the path, of the volume that decides.
+    pub(super) fn worst_volume(&self) -> Option<&str> {
+        self.worst().map(|worst| worst.mount.as_deref().unwrap_or(&worst.path))
+    }
+
     pub fn tier(&self) -> Tier {
         if self.distrusted { Tier::Halt } else { self.worst().map_or(Tier::Ok, Watched::tier) }
     }

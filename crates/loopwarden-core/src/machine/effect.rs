@@ -33,7 +33,7 @@ pub enum Effect {
     /// The notes that [`Fact::TakeNotes`](super::Fact::TakeNotes) asked for.
     Deliver(Vec<String>),
 
-    /// Refuse the tool call that a hook has reported, for this reason.
+    /// Refuse the tool call that a hook has reported, or a message, for this reason.
     Refuse(String),
 
     Freeze,

@@ -43,6 +43,8 @@ pub enum Fact {
         reason: Option<String>,
     },
     Tell(String),
+    /// The agent wants to page its operator.
+    Message(String),
     /// Somebody takes this many of the oldest notes in the inbox, to give them to the agent.
     TakeNotes(usize),
     /// A planned restart is wanted.

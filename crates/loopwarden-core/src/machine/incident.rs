@@ -1,5 +1,7 @@
 //! One incident for each cause: it fires once, reminds at widening intervals, and resolves.
 
+mod letter;
+mod message;
 mod trouble;
 
 use std::collections::BTreeMap;
@@ -7,6 +9,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::letter::Letter;
+pub use self::message::Messages;
 use super::Effect;
 use super::step::Cx;
 use super::time::{Awake, Span, Wall};
@@ -32,15 +36,44 @@ pub enum Cause {
     Limited,
     Hung,
     Overdue,
+    /// From `notify TEXT`.
+    Message,
+    /// From `notify --test`.
+    Test,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// Worth knowing, but nobody has to get up for it.
+    #[serde(alias = "info")]
+    Notice,
+    /// A person is needed, but the loop is doing no harm and can wait.
+    #[serde(alias = "page")]
+    Warning,
+    /// The loop is down.
+    #[serde(alias = "error")]
+    Critical,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Cause {
-    /// Worth knowing, but nobody has to get up for it.
+    pub fn severity(self) -> Severity {
+        use Cause::*;
+        match self {
+            DriftWarning | Decisions | TimerQuiet | DiskLow | Flapping | Limited => Severity::Notice,
+            Drift | Gridlock | Budget | Unknown | Overdue | Message | Test => Severity::Warning,
+            Disk | Breaker | Dead | NeedsHuman | Hung => Severity::Critical,
+        }
+    }
+
     fn is_notice(self) -> bool {
-        matches!(
-            self,
-            Self::DriftWarning | Self::Decisions | Self::TimerQuiet | Self::DiskLow | Self::Flapping | Self::Limited
-        )
+        self.severity() == Severity::Notice
     }
 }
 
@@ -81,10 +114,14 @@ pub(super) struct Trouble {
 }
 
 /// Reminders come 15 minutes, 45 minutes, 1¾, 3¾ and 7¾ hours after the firing.
-const FIRST_REMINDER: Span = Span::mins(15);
+pub(super) const FIRST_REMINDER: Span = Span::mins(15);
 const LONGEST_REMINDER: Span = Span::hours(12);
 /// A cause that returns this soon is the same incident, and must then stay away this long to resolve it.
 const CALM: Span = Span::mins(10);
+
+pub(super) fn reminder_gap(reminders: u32) -> Span {
+    FIRST_REMINDER.doubled(reminders).min(LONGEST_REMINDER)
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Incidents(BTreeMap<Cause, Incident>);
@@ -134,12 +171,12 @@ impl Incidents {
 impl Incident {
     fn present(&mut self, opening: Phase, cx: &Cx) -> Option<Phase> {
         self.flapping |= self.clear.take().is_some();
-        let wait = FIRST_REMINDER.doubled(self.reminders).min(LONGEST_REMINDER);
+
         let phase = if opening == Phase::Notice {
             return None;
         } else if std::mem::take(&mut self.resolved) {
             Phase::Firing
-        } else if cx.clock.since(self.paged) >= wait {
+        } else if cx.clock.since(self.paged) >= reminder_gap(self.reminders) {
             self.reminders += 1;
             Phase::Reminder
         } else {

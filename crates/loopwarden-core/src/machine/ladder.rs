@@ -52,6 +52,8 @@ pub struct Ladder {
     climbed: Option<(usize, Awake)>,
     /// The hang has been, or is to be, paged. It stays so through restarts, until real progress.
     pub(super) paging: bool,
+    /// It has been nudged since its last real progress.
+    pub(super) nudged: bool,
     /// The restarts within the window.
     restarts: Vec<Awake>,
     /// A restart has not been followed by real progress yet.
@@ -74,6 +76,10 @@ fn settle(cx: &Cx) -> Span {
 impl Ladder {
     pub(super) fn progress(&mut self) {
         *self = Self { restarts: std::mem::take(&mut self.restarts), handoff: self.handoff, ..Self::default() };
+    }
+
+    pub(super) fn tried(&self) -> u32 {
+        self.unverified
     }
 
     pub(super) fn reset(&mut self) {
@@ -147,6 +153,7 @@ impl State {
         };
         match policy.on_hang.get(index) {
             Some(Rung::Nudge) if self.may_type() => {
+                self.ladder.nudged = true;
                 cx.act(Effect::Nudge { interrupt: self.life.screen.kind == Kind::Busy }, "nudge", reason);
             }
             Some(Rung::Nudge) => {

@@ -68,6 +68,7 @@ pub(super) enum Hang {
     Overslept,
 }
 
+pub(super) const SCREEN_SHOWS: &str = "; the screen shows: ";
 /// The first look this soon after a `stop` may show what was written before it.
 const LAST_WORDS: Span = Span::mins(2);
 
@@ -225,7 +226,7 @@ impl Life {
         };
         let evidence = match self.screen.evidence.as_str() {
             "" => String::new(),
-            evidence => format!("; the screen shows: {evidence}"),
+            evidence => format!("{SCREEN_SHOWS}{evidence}"),
         };
         Some(format!("{label}: no progress for {silence}; {detail}{evidence}"))
     }

@@ -22,7 +22,7 @@ use self::profile::Key;
 pub use self::profile::{AUTO, Profile, ProfileSpec, Profiles};
 pub use self::reset::Zones;
 pub(super) use self::reset::{COUNTDOWN, MONTHS, WEEKDAYS, next_clock_time};
-use super::text::excerpt;
+use super::text::{excerpt, mask};
 use super::time::Wall;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -130,7 +130,7 @@ impl Reader<'_> {
         };
         let (kind, evidence) = self.classify(&layout, profile, title, now, &mut sight);
         sight.kind = kind;
-        sight.evidence = excerpt(&evidence, LONGEST_EVIDENCE);
+        sight.evidence = excerpt(&mask(&evidence, &[]), LONGEST_EVIDENCE);
         sight
     }
 

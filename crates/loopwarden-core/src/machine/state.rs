@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::client::Voice;
 use super::disk::Disk;
 use super::inbox::Inbox;
-use super::incident::Incidents;
+use super::incident::{Incidents, Messages};
 use super::iteration::Run;
 use super::ladder::Ladder;
 use super::life::{Life, Presence};
@@ -31,6 +31,7 @@ pub struct State {
     pub inbox: Inbox,
     pub incidents: Incidents,
     pub tripwires: Tripwires,
+    pub(super) messages: Messages,
     pub(super) paused: Option<String>,
     pub(super) life: Life,
     pub(super) voice: Voice,

@@ -137,6 +137,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
             }
             cx.effects.push(Effect::Deliver(notes));
         }
+        Fact::Message(text) => state.messages.send(text, cx),
         Fact::Handoff => state.ladder.handoff = true,
 
         Fact::Sentinels(epochs) => state.quiet.sentinels(epochs, cx),

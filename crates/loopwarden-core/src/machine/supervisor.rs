@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::outbox::Route;
 use super::step::Cx;
 use super::time::{Awake, Span};
 
@@ -34,6 +35,9 @@ pub struct Post {
     /// The work tree. A change there says nothing about one loop if another works in it too.
     pub project: String,
     pub pane: Option<PanePost>,
+    /// Its channels. A hook that runs under another config must still page them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub routes: Vec<Route>,
 }
 
 /// Which pane a watcher means, so that the next watcher means the same.

@@ -61,16 +61,47 @@ pub fn some_of(items: &[impl AsRef<str>]) -> String {
     }
 }
 
+/// `word` as a shell must be given it.
+pub fn quoted(word: &str) -> String {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || "%+,-./:@_".contains(c);
+    if !word.is_empty() && word.chars().all(is_safe) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+/// How the keys of some well-known services begin.
+const KEY_PREFIXES: &str =
+    "sk- sk_ rk_ ghp_ gho_ ghs_ ghu_ github_pat_ glpat- xox xapp- AKIA ASIA AIza eyJ tk_ hf_ npm_";
+
+fn looks_like_a_key(word: &str) -> bool {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
+    let scrambled = (word.len() / 3..word.len() - word.len() / 4).contains(&capitals);
+    let prefixed = || KEY_PREFIXES.split(' ').any(|prefix| word.starts_with(prefix)) && digits + capitals > 0;
+    word.len() >= 24 && (digits >= 3 || scrambled) || word.len() >= 12 && prefixed()
+}
+
 /// `text` without the `known` secrets, nor anything that looks like a key or is assigned to a name that suggests one.
 pub fn mask(text: &str, known: &[String]) -> String {
     let text = known.iter().fold(text.to_owned(), |text, secret| text.replace(secret.as_str(), "***"));
-    let (mut out, mut introduced) = (String::new(), false);
     let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '+');
-    for piece in text.split_inclusive(|c| !is_part(c)) {
-        let word = piece.trim_end_matches(|c| !is_part(c));
-        let random = word.len() >= 24 && word.bytes().filter(u8::is_ascii_digit).count() >= 3;
-        out.extend([if random || introduced && !word.is_empty() { "***" } else { word }, &piece[word.len()..]]);
-        introduced = introduced && word.is_empty() || word == "Bearer" || piece.ends_with('=') && names_secret(word);
+    let (mut out, mut rest) = (String::new(), text.as_str());
+    while !rest.is_empty() {
+        let (word, after) = rest.split_at(rest.find(|c| !is_part(c)).unwrap_or(rest.len()));
+        let (gap, after) = after.split_at(after.find(is_part).unwrap_or(after.len()));
+        let value = &after[..after.find(|c: char| c.is_whitespace() || "\"'&;,".contains(c)).unwrap_or(after.len())];
+        let link = gap.trim_matches([' ', '"', '\'']);
+        // After a colon comes prose as often as a value, as in "auth: failed".
+        let assigned = link == "=" || link == ":" && value.contains(|c: char| c.is_ascii_digit()) && value.len() >= 6;
+        let hidden = match gap {
+            "://" => value.split('/').next().and_then(|host| host.rfind('@')).unwrap_or(0),
+            _ if assigned && names_secret(word) || word == "Bearer" && link.is_empty() => value.len(),
+            _ => 0,
+        };
+        out.extend([if looks_like_a_key(word) { "***" } else { word }, gap, if hidden > 0 { "***" } else { "" }]);
+        rest = &after[hidden..];
     }
     out
 }

@@ -111,6 +111,10 @@ enum Chance {
 }
 
 impl Tripwires {
+    pub(super) fn project(&self) -> &str {
+        &self.survey.project
+    }
+
     pub(super) fn read(&mut self, survey: &Survey, cx: &mut Cx) {
         if survey.without_tripwires {
             if survey.project == self.survey.project {

@@ -6,6 +6,7 @@ mod ladder;
 mod limits;
 mod night;
 mod outcomes;
+mod pages;
 mod progress;
 mod quiet;
 mod running;

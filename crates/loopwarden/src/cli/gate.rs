@@ -10,6 +10,7 @@ use crate::context::Context;
 use crate::drive::Driver;
 use crate::drive::gate::Asking;
 use crate::drive::survey::survey;
+use crate::notify::courier::Couriers;
 use crate::store::document::Access;
 use crate::view;
 use crate::view::console::{self, say};
@@ -32,7 +33,7 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
     let mut driver = Driver::current(context, access);
     let mut asking = Asking { access, role: Role::Bystander, facts: vec![Fact::Iteration], paced: false };
     let mut warnings = Vec::new();
-    let mut next_survey = None;
+    let (mut next_survey, mut couriers) = (None, None);
     let gate = loop {
         if next_survey.is_none_or(|due| Instant::now() >= due) {
             let surveyed = survey(&context.config, &context.project, access);
@@ -55,6 +56,7 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
             break gate;
         }
         if !asking.paced {
+            couriers = Some(Couriers::start(context));
             say!("{}: waiting at the gate: {}", gate.name, gate.reasons.join("; "));
         }
         (asking.facts, asking.paced) = (Vec::new(), true);
@@ -64,6 +66,9 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
         console::print_json(&gate);
     } else {
         console::print(&view::gate::render(&gate));
+    }
+    if couriers.is_none() && !args.peek {
+        Couriers::drain(context);
     }
     Ok(answer(gate.halted_by.is_empty()))
 }

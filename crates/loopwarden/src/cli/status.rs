@@ -40,7 +40,7 @@ pub fn show(snapshot: &Snapshot, json: bool) -> u8 {
     if json {
         console::print_json(snapshot);
     } else if !snapshot.loops.is_empty() || snapshot.errors.is_empty() {
-        console::print(&view::status::render(&snapshot.loops));
+        console::print(&view::status::render(snapshot));
     }
     if snapshot.errors.is_empty() { answer(!snapshot.loops.iter().any(|status| status.needs_attention)) } else { ERROR }
 }

@@ -9,6 +9,7 @@ use loopwarden_core::machine::screen::{AUTO, Profiles};
 use loopwarden_core::machine::units::Threshold;
 use serde::Deserialize;
 
+use super::notify::NotifyTable;
 use super::suggest;
 use super::value::{
     AgentTables, CommandLine, Count, Dollars, InodeLine, Layer, Length, Period, Place, Positive, Size, SpaceLine,
@@ -18,11 +19,11 @@ use crate::probe::tmux::Target;
 
 /// Defines a table whose keys are all optional, and which layers key by key.
 macro_rules! table {
-    ($(#[$doc:meta])* $name:ident { $($key:ident: $kind:ty,)* }) => {
+    ($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $key:ident: $kind:ty,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Debug, Default, Deserialize)]
         #[serde(default, deny_unknown_fields, expecting = "a table")]
-        pub struct $name { $(pub $key: $kind,)* }
+        pub struct $name { $($(#[$note])* pub $key: $kind,)* }
 
         impl $name {
             #[allow(dead_code)]
@@ -58,6 +59,12 @@ table! {
         selector: SelectorTable,
         drift: Option<Vec<DriftTable>>,
         on_drift: Option<OnDrift>,
+        notify: Option<Vec<NotifyTable>>,
+        host: Option<String>,
+        ping_url: Option<String>,
+        ping_url_env: Option<String>,
+        ping_url_file: Option<Place>,
+        ping_every: Option<Period>,
     }
 }
 
@@ -147,6 +154,7 @@ impl Config {
     pub(super) fn check(&self) -> Result<(), Fault> {
         self.disk.check()?;
         self.check_work()?;
+        self.check_notify()?;
         for (name, tables) in &self.agent {
             for spec in &tables.0 {
                 spec.check().or_else(|(key, error)| fault(&["agent", name, key], error.0))?;

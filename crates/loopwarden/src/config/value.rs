@@ -149,6 +149,24 @@ impl Layer for f64 {}
 impl Layer for Rung {}
 impl Layer for crate::probe::tmux::Target {}
 
+/// Text that may also be written as a bare number.
+#[derive(Clone, Debug)]
+pub struct Label(String);
+
+impl<'de> Deserialize<'de> for Label {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Scalar("text or a number")).map(Self)
+    }
+}
+
+impl AsRef<str> for Label {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Layer for Label {}
+
 /// A path, absolute once its file has been read.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Place(pub PathBuf);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
+use loopwarden_core::machine::outbox::Undelivered;
 use loopwarden_core::machine::time::Wall;
 use loopwarden_core::machine::{Fact, LoopName, Role, State, Status};
 use serde::Serialize;
@@ -23,6 +24,8 @@ pub struct Snapshot {
     pub watcher: Option<Watcher>,
     /// Loops whose state could not be opened. One of them must not hide the others.
     pub errors: Vec<String>,
+    /// The channels that have pages waiting, or have lost some.
+    pub outbox: Vec<Undelivered>,
 }
 
 #[derive(Serialize)]
@@ -51,7 +54,7 @@ impl Snapshot {
             .store
             .last_tick()
             .map(|Tick { at, process, .. }| Watcher { last_tick: at, running: process.map(sys::is_alive) });
-        Self { loops: Vec::new(), watcher, errors: Vec::new() }
+        Self { loops: Vec::new(), watcher, errors: Vec::new(), outbox: context.store.undelivered() }
     }
 
     /// It changes nothing.

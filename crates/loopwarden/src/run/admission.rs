@@ -46,6 +46,7 @@ impl Session<'_> {
             let asking =
                 Asking { access: Access::Update, role: Role::Runner, facts: std::mem::take(&mut facts), paced: true };
             let effects = self.driver.ask(&asking)?;
+            self.pulse.beat();
             self.look_into_halt(&effects);
             if self.plan.once {
                 self.driver.recover_unsaved(Role::Runner)?;

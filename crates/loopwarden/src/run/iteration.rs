@@ -110,7 +110,7 @@ impl<'s, 'a> Iteration<'s, 'a> {
     }
 
     fn watch(mut self, work: Option<u64>) -> Result<()> {
-        let mut step_at = Instant::now() + self.session.driver.state.pace().into();
+        let mut step_at = Instant::now() + Duration::from(self.session.driver.state.pace());
         let mut read_at = Instant::now();
         while !self.is_over() {
             if Instant::now() >= read_at.min(step_at) {
@@ -125,7 +125,7 @@ impl<'s, 'a> Iteration<'s, 'a> {
                 let pause = headroom.min().filter(|_| !halted).unwrap_or(Span::hours(1)).max(cost);
                 if crossed || Instant::now() >= step_at {
                     self.step(Vec::new(), volumes)?;
-                    step_at = Instant::now() + self.session.driver.state.pace().into();
+                    step_at = Instant::now() + Duration::from(self.session.driver.state.pace());
                 }
                 // After a thaw the writer is at full speed at once.
                 let thawed = halted && self.session.driver.state.disk.tier() != Tier::Halt;
@@ -249,6 +249,7 @@ impl<'s, 'a> Iteration<'s, 'a> {
         let asking = Asking { access: Access::Update, role: Role::Runner, facts, paced: true };
         let effects = driver.step_with_disk(&asking, volumes, |effect| self.control.perform(effect))?;
         effects.reap(&sentinels);
+        session.pulse.beat();
         session.look_into_halt(&effects);
         Ok(())
     }
@@ -259,6 +260,7 @@ impl<'s, 'a> Iteration<'s, 'a> {
         let (mut pause, start) = (Duration::from_micros(200), Instant::now());
         while !self.relay.close() && (self.session.signal.is_none() || start.elapsed() < Duration::from_secs(1)) {
             self.wait(pause)?;
+            self.session.pulse.beat();
             pause = (pause * 2).min(Duration::from_millis(100));
         }
         self.release_keyboard();

@@ -129,3 +129,16 @@ pub fn share_one_heap() {
         libc::mallopt(libc::M_ARENA_MAX, 1)
     };
 }
+
+/// systemd's notification protocol. The sd-notify crate lacks abstract sockets, and blocks on a full queue.
+pub fn tell_service_manager(message: &str) {
+    let Some(name) = std::env::var_os("NOTIFY_SOCKET") else { return };
+    let address = match name.as_encoded_bytes() {
+        [b'@', name @ ..] => SocketAddr::from_abstract_name(name),
+        _ => SocketAddr::from_pathname(name),
+    };
+    let _ = UnixDatagram::unbound().and_then(|socket| {
+        socket.set_nonblocking(true)?;
+        socket.send_to_addr(message.as_bytes(), &address?)
+    });
+}

@@ -136,3 +136,6 @@ pub fn share_one_heap() {}
 pub fn pid_space() -> String {
     "local".into()
 }
+
+/// launchd has no such protocol.
+pub fn tell_service_manager(_message: &str) {}

@@ -17,6 +17,8 @@ pub fn helper(name: &str) -> io::Result<Command> {
 
 /// Gives the child a session of its own, with its stdout as the terminal if `on_terminal`.
 pub fn detach(command: &mut Command, on_terminal: bool) {
+    // Only we speak for the service.
+    command.env_remove("NOTIFY_SOCKET").env_remove("WATCHDOG_USEC").env_remove("WATCHDOG_PID");
     let detach = move || {
         rustix::process::setsid()?;
         if on_terminal {

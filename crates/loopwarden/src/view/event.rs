@@ -18,7 +18,7 @@ pub struct Paged<'a> {
 
 impl<'a> Paged<'a> {
     pub fn new(name: &LoopName, page: &'a Page) -> Self {
-        Self { id: format!("{name}:{}:{}", page.cause, page.since.seconds()), page }
+        Self { id: page.id(name), page }
     }
 }
 

@@ -1,6 +1,8 @@
 //! The loops, as a table.
 
-use loopwarden_core::machine::text::plain;
+use crate::drive::snapshot::Snapshot;
+use loopwarden_core::machine::outbox::Undelivered;
+use loopwarden_core::machine::text::{count, plain};
 use loopwarden_core::machine::{Condition, Status};
 
 use super::console::{Colour, paint};
@@ -8,7 +10,19 @@ use super::local;
 use crate::sys;
 
 /// Trouble first.
-pub fn render(loops: &[Status]) -> String {
+pub fn render(snapshot: &Snapshot) -> String {
+    table(&snapshot.loops) + &snapshot.outbox.iter().map(|channel| undelivered(channel) + "\n").collect::<String>()
+}
+
+pub fn undelivered(channel: &Undelivered) -> String {
+    let waiting =
+        channel.oldest.map(|oldest| format!("{} undelivered since {}", count(channel.pending, "page"), local(oldest)));
+    let lost = (channel.lost > 0).then(|| format!("{} dropped", count(channel.lost, "page")));
+    let why = channel.error.as_deref().unwrap_or("`run`, `watch` or `gate` will send it");
+    plain(&format!("{}: {}: {why}", channel.channel, waiting.into_iter().chain(lost).collect::<Vec<_>>().join(", ")))
+}
+
+fn table(loops: &[Status]) -> String {
     if loops.is_empty() {
         return "No loops yet. Start one with `loopwarden run -- CMD`.\n".into();
     }

@@ -14,6 +14,7 @@ use super::{Socket, Tick, Wake, Watcher};
 use crate::config::{LoopTable, Place, Settings};
 use crate::context::Context;
 use crate::drive::Driver;
+use crate::notify::pulse::Pulse;
 use crate::probe::processes::Load;
 use crate::probe::tmux::{Pane, Server, Target};
 use crate::store::document::Access;
@@ -127,6 +128,7 @@ impl<'a> Watcher<'a> {
             tick,
             survey: None,
             next_survey: Some(Instant::now()),
+            pulse: Pulse::new(&context.config),
         };
         for (name, flags) in watcher.tables()? {
             let settings = context.config.settings(&name, &flags);

@@ -1,0 +1,136 @@
+//! One root cause makes one page, however many loops report it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::machine::LoopName;
+use crate::machine::incident::{FIRST_REMINDER, Letter, Phase, reminder_gap};
+use crate::machine::time::{Span, Wall};
+
+const MOST_CASES: usize = 100;
+/// Longer than any gap between reminders. A loop that is silent for this long has been paused or abandoned.
+const FORGOTTEN: Span = Span::hours(25);
+
+/// An open incident as one channel knows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Case {
+    /// The last that was passed on.
+    letter: Letter,
+    /// The loops that are still in trouble, and when each last said so.
+    members: BTreeMap<LoopName, Wall>,
+    /// Those whose trouble is over.
+    recovered: Vec<LoopName>,
+    paged: Wall,
+    reminders: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Cases(Vec<Case>);
+
+impl Case {
+    fn loops(&self) -> Vec<LoopName> {
+        self.members.keys().cloned().collect()
+    }
+
+    /// A loop that reports later than this may well have a new trouble, and nobody would hear of it.
+    fn takes_in(&self, letter: &Letter, now: Wall) -> bool {
+        let fresh = self.paged <= now && now.since(self.paged) < FIRST_REMINDER;
+        letter.root.is_some() && self.letter.root == letter.root && self.recovered.is_empty() && fresh
+    }
+
+    fn resolved(mut self, summary: String, now: Wall) -> Letter {
+        self.recovered.extend(self.members.into_keys());
+        self.recovered.sort();
+        let (loops, at) = (self.recovered, now.whole());
+        Letter { event: Phase::Resolved, loops, summary, at, did: None, next: None, ..self.letter }
+    }
+
+    /// Each gap between reminders is a little longer than all the time before it.
+    fn has_lapsed(&self, now: Wall) -> bool {
+        let is_silent = |heard: &Wall| now.since(*heard) > heard.since(self.letter.since) + FIRST_REMINDER.times(2);
+        !self.recovered.is_empty() && self.members.values().all(is_silent)
+    }
+}
+
+impl Cases {
+    /// What the channel is to be told of one loop's letter, if anything.
+    pub fn merge(&mut self, letter: &Letter, now: Wall) -> Option<Letter> {
+        let name = letter.loops.first()?;
+        if letter.event == Phase::Notice && letter.root.is_none() {
+            return Some(letter.clone());
+        }
+        let own = self.0.iter().position(|case| case.letter.cause == letter.cause && case.members.contains_key(name));
+        match (letter.event, own) {
+            (Phase::Resolved, None) => Some(letter.clone()),
+            (Phase::Resolved, Some(index)) => {
+                let case = &mut self.0[index];
+                case.members.remove(name);
+                case.recovered.push(name.clone());
+                case.members.is_empty().then(|| self.0.remove(index).resolved(letter.summary.clone(), now))
+            }
+            (Phase::Reminder, Some(index)) => {
+                let case = &mut self.0[index];
+                case.members.insert(name.clone(), now);
+                // The members' own reminders are never exactly in step with ours.
+                let gap = reminder_gap(case.reminders);
+                let due = now < case.paged || now.since(case.paged) >= gap - gap.divided_by(4);
+                (due || case.members.len() + case.recovered.len() == 1).then(|| {
+                    let Letter { id, since, root, .. } = case.letter.clone();
+                    case.letter = Letter { id, since, root, loops: case.loops(), ..letter.clone() };
+                    (case.paged, case.reminders) = (now, case.reminders + 1);
+                    case.letter.clone()
+                })
+            }
+            (Phase::Firing | Phase::Notice | Phase::Reminder, _) => {
+                let mut letter = letter.clone();
+                if let Some(index) = own {
+                    self.0[index].members.remove(name);
+                    // The loop has forgotten an incident that the channel still has open, so that one goes on.
+                    if self.0[index].members.is_empty() {
+                        let forgotten = self.0.remove(index).letter;
+                        letter.id = if letter.event == Phase::Notice { letter.id } else { forgotten.id };
+                    }
+                }
+                if let Some(case) = self.0.iter_mut().find(|case| case.takes_in(&letter, now)) {
+                    case.members.insert(name.clone(), now);
+                    return None;
+                }
+                let members = [(name.clone(), now)].into();
+                self.0.push(Case { letter: letter.clone(), members, recovered: Vec::new(), paged: now, reminders: 0 });
+                self.forget_the_old(now);
+                Some(letter)
+            }
+        }
+    }
+
+    fn forget_the_old(&mut self, now: Wall) {
+        self.0.retain(|case| {
+            let keep = if case.letter.event == Phase::Notice { FIRST_REMINDER } else { FORGOTTEN };
+            case.members.values().any(|heard| now.since(*heard) < keep)
+        });
+        self.0.drain(..self.0.len().saturating_sub(MOST_CASES));
+    }
+
+    /// Resolves the cases in which some loops have recovered, and the rest have stopped reporting.
+    pub fn sweep(&mut self, now: Wall) -> Vec<Letter> {
+        let summary =
+            |case: &Case| format!("over for {} of its loops; the rest no longer report", case.recovered.len());
+        let lapsed = self.0.extract_if(.., |case| case.has_lapsed(now));
+        lapsed.map(|case| (summary(&case), case)).map(|(summary, case)| case.resolved(summary, now)).collect()
+    }
+
+    pub fn are_ending(&self) -> bool {
+        self.0.iter().any(|case| !case.recovered.is_empty())
+    }
+
+    pub fn loops_of(&self, letter: &Letter) -> Option<Vec<LoopName>> {
+        let case = self.0.iter().find(|case| case.letter.id == letter.id)?;
+        case.recovered.is_empty().then(|| case.loops())
+    }
+
+    pub fn open(&self) -> Vec<Letter> {
+        let pages = self.0.iter().filter(|case| case.letter.event != Phase::Notice);
+        pages.map(|case| Letter { loops: case.loops(), ..case.letter.clone() }).collect()
+    }
+}

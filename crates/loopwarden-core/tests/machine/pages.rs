@@ -1,0 +1,264 @@
+//! From incidents to what a channel is sent.
+
+use loopwarden_core::machine::incident::{Cause, Letter, Page, Phase, Severity};
+use loopwarden_core::machine::outbox::{Courier, MOST_LETTERS, Outbox, Receipt, Route, Turn};
+use loopwarden_core::machine::supervisor::{PanePost, Post, Process};
+use loopwarden_core::machine::text::mask;
+use loopwarden_core::machine::time::{Span, Wall};
+use loopwarden_core::machine::{Effect, Fact, Role, State};
+
+use crate::night::{Night, START, at, disk, span};
+
+const DELIVERED: Receipt = Receipt::Delivered { spacing: Span::ZERO };
+
+fn courier(pid: u32) -> Courier {
+    Courier { process: Process { pid, started: 1 }, timeout: Span::secs(10), address: 7, hurried: false }
+}
+
+fn route(min_severity: Severity) -> [Route; 1] {
+    [Route { id: "phone@0".into(), min_severity }]
+}
+
+fn time(since_start: &str) -> Wall {
+    at(START) + span(since_start)
+}
+
+fn letter(name: &str, event: Phase, cause: Cause, summary: &str) -> Letter {
+    State::default().letter(&name.parse().unwrap(), &Page { event, cause, summary: summary.into(), since: at(START) })
+}
+
+fn drain(outbox: &mut Outbox, now: Wall) -> Vec<Letter> {
+    let mut sent = Vec::new();
+    while let Turn::Send(serial, letter) = outbox.take("phone@0", courier(1), |_| true, now) {
+        outbox.settle("phone@0", serial, &DELIVERED, now);
+        sent.push(*letter);
+    }
+    sent
+}
+
+/// Several loops and one channel.
+struct Fleet {
+    loops: Vec<Night>,
+    outbox: Outbox,
+    sent: Vec<Letter>,
+}
+
+impl Fleet {
+    fn of(loops: usize) -> Self {
+        Self {
+            loops: (0..loops).map(|_| Night::new(Role::Watcher)).collect(),
+            outbox: Outbox::default(),
+            sent: Vec::new(),
+        }
+    }
+
+    /// A tick a minute. A loop for which there are no facts is not stepped.
+    fn run(&mut self, minutes: u32, facts: impl Fn(usize) -> Option<Vec<Fact>>) {
+        for _ in 0..minutes {
+            for (index, night) in self.loops.iter_mut().enumerate() {
+                night.pass("1m");
+                for effect in facts(index).map(|facts| night.tell(&facts)).unwrap_or_default() {
+                    if let Effect::Page(page) = effect {
+                        let letter = night.state.letter(&format!("a{index:02}").parse().unwrap(), &page);
+                        self.outbox.post(&route(Severity::Notice), &letter, span("5s"), night.now.wall);
+                    }
+                }
+                // A courier is quicker than a tick.
+                self.sent.extend(drain(&mut self.outbox, night.now.wall));
+            }
+            self.outbox = serde_json::from_str(&serde_json::to_string(&self.outbox).unwrap()).unwrap();
+        }
+    }
+
+    fn told(&self, cause: Cause) -> Vec<String> {
+        let of_cause = self.sent.iter().filter(|letter| letter.cause == cause);
+        of_cause.map(|letter| format!("{} {}", letter.event, letter.loops.len())).collect()
+    }
+}
+
+fn working(free: &str) -> Option<Vec<Fact>> {
+    Some(vec![disk(free), Fact::Progress(loopwarden_core::machine::Source::Beat)])
+}
+
+#[test]
+fn a_full_volume_under_twenty_loops_is_one_incident_that_names_them() {
+    let mut fleet = Fleet::of(20);
+    fleet.run(60, |_| working("100MB"));
+    fleet.run(5, |_| working("100GB"));
+    assert_eq!(fleet.told(Cause::Disk), ["firing 20", "reminder 20", "reminder 20", "resolved 20"]);
+    assert!(fleet.sent.iter().all(|letter| letter.id == fleet.sent[0].id));
+    assert_eq!(fleet.sent[0].title("box"), "disk: 20 loops on box");
+    assert_eq!(fleet.sent[0].did.as_deref(), Some("closed the gate; it opens when space returns"));
+}
+
+#[test]
+fn a_loop_that_is_abandoned_during_a_shared_incident_neither_keeps_it_open_nor_hides_the_next() {
+    let mut fleet = Fleet::of(2);
+    fleet.run(3, |_| working("100MB"));
+    fleet.run(40, |index| working("100GB").filter(|_| index == 0));
+    assert_eq!(fleet.told(Cause::Disk), ["firing 2", "resolved 2"]);
+    fleet.run(3, |index| working("100MB").filter(|_| index == 0));
+    assert_eq!(fleet.told(Cause::Disk)[2..], ["firing 1"]);
+}
+
+#[test]
+fn a_tmux_server_that_dies_is_one_page_and_panes_that_die_are_one_each() {
+    let post = Fact::Supervising(Post { pane: Some(PanePost::default()), ..Post::default() });
+    for (why, expected) in
+        [("no tmux server is running, so there is no", &["firing 3"][..]), ("tmux has no pane at", &["firing 1"; 3])]
+    {
+        let mut fleet = Fleet::of(3);
+        fleet.run(3, |index| Some(vec![post.clone(), Fact::Gone(format!("{why} `a{index}`"))]));
+        assert_eq!(fleet.told(Cause::Dead), expected);
+    }
+}
+
+#[test]
+fn an_eight_hour_hang_is_one_firing_and_five_reminders() {
+    let mut fleet = Fleet::of(1);
+    fleet.run(31 + 8 * 60, |_| Some(vec![Fact::Present]));
+    fleet.run(1, |_| working("100GB"));
+    let expected = [&["firing 1"][..], &["reminder 1"; 5], &["resolved 1"]].concat();
+    assert_eq!(fleet.told(Cause::Hung), expected);
+}
+
+#[test]
+fn a_night_of_naps_a_limit_and_a_stop_sends_nothing_above_a_notice() {
+    let mut fleet = Fleet::of(1);
+    for _ in 0..3 {
+        fleet.run(20, |_| working("100GB"));
+        let nap = Fact::Sentinels(vec![fleet.loops[0].epoch_in("55m")]);
+        fleet.run(56, |_| Some(vec![nap.clone()]));
+    }
+    let banner = fleet.loops[0].sight("You've hit your limit · resets 4pm (UTC)\n");
+    fleet.run(1, |_| Some(vec![banner.clone()]));
+    fleet.run(130, |_| Some(vec![Fact::Present]));
+    let back = fleet.loops[0].sight("Back at work on the parser.\n");
+    fleet.run(1, |_| Some(vec![back.clone()]));
+    fleet.run(1, |_| Some(vec![Fact::Stop { reason: None }]));
+    fleet.run(300, |_| Some(vec![Fact::Present]));
+    assert_eq!(
+        fleet.sent.iter().map(|letter| (letter.event, letter.cause)).collect::<Vec<_>>(),
+        [(Phase::Notice, Cause::Limited)]
+    );
+}
+
+fn posted(letters: &[Letter]) -> Outbox {
+    let mut outbox = Outbox::default();
+    letters.iter().for_each(|letter| outbox.post(&route(Severity::Notice), letter, Span::ZERO, at(START)));
+    outbox
+}
+
+#[test]
+fn retries_back_off_and_honour_the_services_own_time_but_not_a_clock_set_back() {
+    let (mut outbox, mut now) = (posted(&[letter("a", Phase::Firing, Cause::Hung, "")]), at(START));
+    let mut waits = Vec::new();
+    for after in [None, None, None, Some(span("9m")), None, None, None, None, None] {
+        let Turn::Send(serial, _) = outbox.take("phone@0", courier(1), |_| true, now) else { panic!("{waits:?}") };
+        outbox.settle("phone@0", serial, &Receipt::Retry { why: "down".into(), after }, now);
+        let Turn::Wait(wait) = outbox.take("phone@0", courier(1), |_| true, now) else { panic!("{waits:?}") };
+        waits.push(wait.to_string());
+        now = now + wait;
+    }
+    assert_eq!(waits, ["1s", "2s", "4s", "9m", "16s", "32s", "1m4s", "2m", "2m"]);
+    assert_eq!(outbox.undelivered(now)[0].error.as_deref(), Some("down"));
+    assert_eq!(drain(&mut outbox, at(START) - span("1h")).len(), 1);
+    assert_eq!(outbox.undelivered(now), []);
+}
+
+#[test]
+fn a_letter_is_with_one_courier_until_that_one_dies_or_overstays() {
+    for (alive, later, taken_over) in [(true, "1s", false), (false, "1s", true), (true, "16s", true)] {
+        let mut outbox = posted(&[letter("a", Phase::Firing, Cause::Hung, "")]);
+        assert!(matches!(outbox.take("phone@0", courier(1), |_| true, at(START)), Turn::Send(..)));
+        assert_eq!(outbox.take("phone@0", courier(2), |_| alive, time(later)) != Turn::Busy, taken_over);
+    }
+}
+
+#[test]
+fn an_outage_delivers_the_firing_and_its_end_without_the_reminders_between() {
+    let phases = [Phase::Firing, Phase::Reminder, Phase::Reminder, Phase::Resolved];
+    let mut outbox = posted(&phases.map(|event| letter("a", event, Cause::Hung, "")));
+    assert_eq!(
+        drain(&mut outbox, time("1h")).iter().map(|letter| letter.event).collect::<Vec<_>>(),
+        [Phase::Firing, Phase::Resolved]
+    );
+}
+
+#[test]
+fn a_full_queue_gives_up_notices_and_keeps_the_page_that_came_first() {
+    let notices = (0..300).map(|n| letter(&format!("n{n}"), Phase::Notice, Cause::Limited, ""));
+    let mut outbox =
+        posted(&[letter("a", Phase::Firing, Cause::Hung, "")].into_iter().chain(notices).collect::<Vec<_>>());
+    assert_eq!((outbox.undelivered(at(START))[0].pending, outbox.undelivered(at(START))[0].lost), (MOST_LETTERS, 201));
+    assert_eq!(drain(&mut outbox, time("1h"))[0].cause, Cause::Hung);
+}
+
+#[test]
+fn a_channel_gets_nothing_below_its_severity() {
+    let mut outbox = Outbox::default();
+    for (event, cause) in
+        [(Phase::Notice, Cause::Limited), (Phase::Firing, Cause::Budget), (Phase::Firing, Cause::Hung)]
+    {
+        outbox.post(&route(Severity::Critical), &letter("a", event, cause, ""), Span::ZERO, at(START));
+    }
+    assert_eq!(drain(&mut outbox, at(START)).iter().map(|letter| letter.cause).collect::<Vec<_>>(), [Cause::Hung]);
+}
+
+#[test]
+fn an_agent_may_send_five_messages_an_hour() {
+    let mut night = Night::new(Role::Bystander);
+    let mut send = |pause: &str| {
+        night.pass(pause);
+        night.tell(&[Fact::Message("help".into())]).iter().any(|effect| matches!(effect, Effect::Page(_)))
+    };
+    assert_eq!(
+        ["1m", "1m", "1m", "1m", "1m", "1m", "54m", "1m", "1s"].map(&mut send),
+        [true, true, true, true, true, false, false, true, false]
+    );
+}
+
+#[test]
+fn without_excerpts_a_page_holds_no_word_of_the_screen() {
+    for screen in ["compiling MARKER\n", "Delete MARKER? [y/N]", "MARKER: You've hit your limit · resets 4pm (UTC)\n"]
+    {
+        let mut night = Night::new(Role::Watcher);
+        night.show(screen);
+        night.wait("31m");
+        let page = night
+            .effects
+            .iter()
+            .find_map(|(_, effect)| if let Effect::Page(page) = effect { Some(page) } else { None });
+        let letter = night.state.letter(&"a".parse().unwrap(), page.unwrap());
+        assert!(letter.summary.contains("MARKER"), "{letter:?}");
+        assert!(
+            !letter.summary_without_excerpt().is_empty() && !letter.summary_without_excerpt().contains("MARKER"),
+            "{letter:?}"
+        );
+    }
+}
+
+#[test]
+fn what_looks_like_a_key_is_masked_and_prose_is_not() {
+    let cases = [
+        ("key sk-ant-api03-abcDEF used", "key *** used"),
+        ("AKIAIOSFODNN7EXAMPLE", "***"),
+        ("ghp_aBcDeFgHiJkLmNoP.", "***."),
+        ("export AWS_SECRET=wJalr/K7MDENG/bPx next", "export AWS_SECRET=*** next"),
+        (r#"{"password": "hunter22", "n": 1}"#, r#"{"password": "***", "n": 1}"#),
+        ("Authorization: Bearer a.b.c", "Authorization: Bearer ***"),
+        ("postgres://app:p4ss@db/app", "postgres://***@db/app"),
+        ("xQzLmNbVcRtYuIoPaSdFgHjKlW", "***"),
+    ];
+    for (text, masked) in cases {
+        assert_eq!(mask(text, &[]), masked);
+    }
+    for prose in [
+        "auth: failed",
+        "↓ 412 tokens · esc",
+        "an_unusually_long_function_name in src/sk-learn.rs",
+        "https://a.org/b@c",
+    ] {
+        assert_eq!(mask(prose, &[]), prose);
+    }
+}

@@ -1,0 +1,119 @@
+//! Outgoing HTTP, with the system's trust store and proxy settings. No error from here holds a URL.
+
+use std::env;
+use std::io::Read;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use loopwarden_core::machine::time::Span;
+use ureq::http::{HeaderMap, Request, Uri};
+use ureq::tls::{Certificate, ClientCert, RootCerts, TlsConfig};
+use ureq::{Agent, Error, Proxy};
+
+use crate::sys;
+
+const LONGEST_ANSWER: u64 = 4 << 20;
+
+pub struct Answer {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+/// Certificates to use in place of the system's.
+#[derive(Clone, Default)]
+pub struct Identity {
+    pub roots: Option<Vec<Certificate<'static>>>,
+    pub own: Option<ClientCert>,
+}
+
+pub struct Call<'a> {
+    pub url: &'a str,
+    /// JSON to POST. Without it, the call is a GET.
+    pub body: Option<&'a str>,
+    pub authorization: Option<String>,
+    pub timeout: Duration,
+    pub identity: &'a Identity,
+}
+
+pub fn check_url(url: &str) -> Result<Uri, String> {
+    let is_web = |uri: &Uri| {
+        matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some_and(|host| !host.is_empty())
+    };
+    url.parse().ok().filter(is_web).ok_or_else(|| "this is not a URL that starts with http:// or https://".into())
+}
+
+/// By the rules that curl follows, except that this machine is never reached through a proxy.
+fn proxy_for(uri: &Uri) -> Result<Option<Proxy>, String> {
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+    if is_local || Proxy::try_from_env().is_some_and(|proxy| proxy.is_no_proxy(uri)) {
+        return Ok(None);
+    }
+    let own = format!("{}_proxy", uri.scheme_str().unwrap_or_default());
+    let names = [own.clone(), own.to_uppercase(), "all_proxy".into(), "ALL_PROXY".into()];
+    let set = names.into_iter().find_map(|name| Some((env::var(&name).ok().filter(|value| !value.is_empty())?, name)));
+    set.map(|(value, name)| Proxy::new(&value).map_err(|_| format!("${name} is not a proxy's URL"))).transpose()
+}
+
+fn tls(identity: &Identity) -> Result<TlsConfig, String> {
+    let system = || {
+        let found = rustls_native_certs::load_native_certs().certs;
+        found.iter().map(|der| Certificate::from_der(der).to_owned()).collect()
+    };
+    let roots: Vec<_> = identity.roots.clone().unwrap_or_else(system);
+    if roots.is_empty() {
+        return Err("the system has no trusted certificates; install ca-certificates, or set SSL_CERT_FILE".into());
+    }
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc runs a constructor at every start")]
+    let provider = rustls::crypto::ring::default_provider();
+    Ok(TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(Arc::new(provider))
+        .root_certs(RootCerts::Specific(Arc::new(roots)))
+        .client_cert(identity.own.clone())
+        .build())
+}
+
+impl Call<'_> {
+    /// A redirect is an answer like any other: following it would hand our secrets to another host.
+    pub fn send(&self) -> Result<Answer, String> {
+        sys::prepare_resolver();
+        let uri = check_url(self.url)?;
+        let proxy = proxy_for(&uri)?;
+        let encrypted = |uri: &Uri| uri.scheme_str() == Some("https");
+        let needs_tls = encrypted(&uri) || proxy.as_ref().is_some_and(|proxy| encrypted(proxy.uri()));
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_global(Some(self.timeout))
+            .user_agent(concat!("loopwarden/", env!("CARGO_PKG_VERSION")))
+            .tls_config(if needs_tls { tls(self.identity)? } else { TlsConfig::default() })
+            .proxy(proxy);
+        let mut request = Request::builder().uri(uri);
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization);
+        }
+        let agent = config.build().new_agent();
+        let unusable = |_| "the token cannot be sent in a header".to_owned();
+        let answered = match self.body {
+            Some(body) => agent
+                .run(request.method("POST").header("content-type", "application/json").body(body).map_err(unusable)?),
+            None => agent.run(request.body(()).map_err(unusable)?),
+        };
+        let (head, body) = answered.map_err(|error| self.describe(error))?.into_parts();
+        // The status stands even if the body breaks off.
+        let mut bytes = Vec::new();
+        let _ = body.into_reader().take(LONGEST_ANSWER).read_to_end(&mut bytes);
+        Ok(Answer { status: head.status.as_u16(), headers: head.headers, body: String::from_utf8_lossy(&bytes).into() })
+    }
+
+    fn describe(&self, error: Error) -> String {
+        match error {
+            Error::Timeout(_) => format!("no answer within {}", Span::from(self.timeout)),
+            Error::Io(error) => error.to_string(),
+            Error::BadUri(_) | Error::RequireHttpsOnly(_) => "the URL cannot be used".into(),
+            error => error.to_string(),
+        }
+    }
+}

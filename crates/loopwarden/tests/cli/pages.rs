@@ -1,0 +1,228 @@
+//! The outbox: pages outlast crashes, outages and a full disk.
+
+use std::net::TcpListener;
+use std::os::unix::net::UnixDatagram;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::full_disk::private_volume;
+use crate::project::{Background, Project, Ran, eventually};
+use crate::receiver::{Receiver, free_port, webhook};
+
+const HANGING: &str = "tick = \"100ms\"\n[loop.app]\nheartbeat = \"beat\"\nhang_after = \"1s\"\n";
+const FULL: &str = "[disk]\nhalt_below = \"100%\"\nexplain_within = \"0s\"\n";
+
+#[test]
+fn a_page_outlasts_a_dead_receiver_and_a_killed_watcher_and_its_resolution_follows() {
+    let port = free_port();
+    let project = Project::with_config(&format!("{HANGING}{}", webhook(&format!("http://127.0.0.1:{port}"))));
+    let mut watcher = project.start("watch", "");
+    eventually("an attempt has failed", || project.run("status --json").json()["outbox"][0]["error"].is_string());
+    project.run("status").exits(1).says("webhook: 1 page undelivered").says("refused");
+    watcher.signal("KILL");
+    watcher.exit_code();
+
+    let (receiver, _watcher) = (Receiver::on(port), project.start("watch", ""));
+    receiver.wait_for(1);
+    project.write("beat", "");
+    let requests = receiver.wait_for(2);
+    assert_eq!(receiver.pages()[..2], ["firing hung", "resolved hung"]);
+    let page = &requests[0].json;
+    assert_eq!([&page["id"], &page["loop"]], [&requests[1].json["id"], &json!("app")]);
+    assert!(page["summary"].as_str().unwrap().contains("no progress") && page["at"].as_str().unwrap().ends_with('Z'));
+    assert_eq!(page["next"], "loopwarden log --loop app -n 20");
+}
+
+#[test]
+fn the_page_for_a_halt_leaves_a_volume_with_no_room_on_a_private_volume() {
+    for used_before in [true, false] {
+        let Some(volume) = private_volume("size=8m") else { return };
+        let (volume, receiver) = (volume.holding_the_state(), Receiver::accepting());
+        volume.0.configure(&format!("[disk]\npaths = [\"vol\"]\n{}", receiver.webhook()));
+        if used_before {
+            volume.0.run("gate").exits(0);
+        }
+        volume.fill_bytes();
+        volume.0.run("gate").exits(1);
+        assert_eq!(receiver.pages(), ["firing disk"]);
+    }
+}
+
+#[test]
+fn a_page_waits_on_a_full_disk_for_its_receiver_on_a_private_volume() {
+    let Some(volume) = private_volume("size=8m") else { return };
+    let (volume, port) = (volume.holding_the_state(), free_port());
+    volume.0.configure(&format!("[disk]\npaths = [\"vol\"]\n{}", webhook(&format!("http://127.0.0.1:{port}"))));
+    volume.0.run("gate").exits(0);
+    volume.fill_bytes();
+    volume.0.run("gate").exits(1).says("cannot page webhook");
+    volume.fill_bytes();
+    let receiver = Receiver::on(port);
+    eventually("a later gate sends it", || volume.0.run("gate").code == 1 && !receiver.requests().is_empty());
+    assert_eq!(receiver.pages(), ["firing disk"]);
+}
+
+#[test]
+fn twenty_loops_on_a_full_volume_are_one_message() {
+    for command in ["watch --once", "watch"] {
+        let receiver = Receiver::accepting();
+        let loops: String = (0..20).map(|n| format!("[loop.a{n}]\nheartbeat = \"beat\"\n")).collect();
+        let project = Project::with_config(&format!("tick = \"3s\"\n{FULL}{loops}{}", receiver.webhook()));
+        let mut watcher = project.start(command, "");
+        assert_eq!(receiver.wait_for(1)[0].json["loops"].as_array().unwrap().len(), 20);
+        if command == "watch" {
+            watcher.signal("TERM");
+        }
+        watcher.exit_code();
+        assert_eq!(receiver.pages(), ["firing disk"]);
+    }
+}
+
+#[test]
+fn a_retry_time_is_honoured_in_each_of_its_forms() {
+    let refusals = [
+        ("429\r\nRetry-After: 2", ""),
+        ("429", r#"{"retry_after": 2.0}"#),
+        ("429", r#"{"ok":false,"error_code":429,"parameters":{"retry_after":2}}"#),
+    ];
+    let receivers = refusals.map(|(status, body)| {
+        Receiver::answering(
+            move |_, earlier| if earlier.is_empty() { (status, body.into()) } else { ("200", "ok".into()) },
+        )
+    });
+    let project = Project::with_config(&format!("{HANGING}{}", receivers.each_ref().map(Receiver::webhook).concat()));
+    let _watcher = project.start("watch", "");
+    for requests in receivers.map(|receiver| receiver.wait_for(2)) {
+        assert!(requests[1].at - requests[0].at >= Duration::from_secs(2));
+        assert_eq!(requests[0].json, requests[1].json);
+    }
+}
+
+#[test]
+fn a_permanent_refusal_is_shown_and_not_retried_and_no_secret_is_shown_or_stored() {
+    let receiver = Receiver::answering(|request, _| ("403", format!("action_prohibited for {}", request.head)));
+    let project = Project::with_config("[[notify]]\nkind = \"webhook\"\nurl_file = \"url\"\ntoken_env = \"HOOK\"");
+    project.write("url", format!("{}/hooks/plainlysecretpath\n", receiver.url));
+    let run = |line: &str| Ran::of(project.command(line, "").env("HOOK", "opensesame"));
+    let shown = [
+        run("notify first").says("403"),
+        run("gate"),
+        run("status").says("1 page dropped: HTTP 403 action_prohibited"),
+    ];
+    assert_eq!(receiver.requests().len(), 1);
+    assert!(receiver.requests()[0].head.contains("Bearer opensesame"));
+    let stored = project.stored().into_iter().map(|(_, bytes)| String::from_utf8_lossy(&bytes).into_owned());
+    let others = ["status --json", "log", "notify --test", "doctor"].map(run);
+    for text in shown.iter().chain(&others).map(|ran| format!("{ran:?}")).chain(stored) {
+        assert!(!text.contains("plainlysecretpath") && !text.contains("opensesame"), "{text}");
+    }
+    project.run("notify --clear").exits(0);
+    assert_eq!(project.run("status --json").json()["outbox"], json!([]));
+}
+
+#[test]
+fn a_channel_that_never_answers_holds_up_neither_the_others_nor_the_ticks() {
+    let (silent, receiver) = (TcpListener::bind("127.0.0.1:0").unwrap(), Receiver::accepting());
+    let stuck = webhook(&format!("http://{}", silent.local_addr().unwrap()));
+    let project = Project::with_config(&format!("{HANGING}{stuck}timeout = \"1h\"\n{}", receiver.webhook()));
+    let _watcher = project.start("watch", "");
+    receiver.wait_for(1);
+    project.write("beat", "");
+    receiver.wait_for(2);
+    assert_eq!(receiver.pages()[..2], ["firing hung", "resolved hung"]);
+}
+
+#[test]
+fn a_hook_only_enqueues_and_for_the_channels_of_its_supervisor() {
+    let receiver = Receiver::accepting();
+    let project = Project::with_config(&format!("{HANGING}{}", receiver.webhook()));
+    eventually("it hangs", || project.run("watch --once").code == 1);
+    project.write("../payload", r#"{"hook_event_name":"PostToolUse","tool_name":"Bash"}"#);
+    project.shell("cd .. && loopwarden hook claude --loop app < payload").exits(0);
+    assert_eq!(receiver.pages(), ["firing hung"]);
+    project.run("gate").exits(0);
+    assert_eq!(receiver.pages(), ["firing hung", "resolved hung"]);
+}
+
+#[test]
+fn a_page_waits_for_a_missing_secret_or_a_mended_url() {
+    let (receiver, project) =
+        (Receiver::accepting(), Project::with_config("[[notify]]\nkind = \"webhook\"\nurl_env = \"HOOK\""));
+    project.run("notify hello").exits(0).says("url_env: $HOOK is not set");
+    project.run("status").says("$HOOK is not set");
+    project.configure(&receiver.webhook());
+    project.run("gate").exits(0);
+    assert_eq!(receiver.pages(), ["notice message"]);
+}
+
+#[test]
+fn run_pages_a_hang_before_it_exits_with_keys_masked_or_with_no_excerpt() {
+    let (with, without) = (Receiver::accepting(), Receiver::accepting());
+    let project = Project::with_config(&format!("{}{}excerpts = false", with.webhook(), without.webhook()));
+    project.run_script("run --once --hang-after 1s", "echo using API_KEY=hunter2; sleep 600").exits(1);
+    let [with, without] = [with, without].map(|receiver| receiver.requests()[0].json.to_string());
+    assert!(with.contains("using API_KEY=***") && with.contains("ended the iteration"), "{with}");
+    assert!(without.contains("no progress") && !without.contains("using"), "{without}");
+}
+
+#[test]
+fn an_agents_messages_reach_a_command_as_data_until_the_rate_limit() {
+    let script = r#"command = 'cat >> pages; printf "%s\n" "$LOOPWARDEN_TEXT" >> texts'"#;
+    let project = Project::with_config(&format!("[[notify]]\nkind = \"command\"\n{script}"));
+    let codes = [0; 6].map(|_| project.run("notify $(touch${IFS}owned) `id`").code);
+    assert_eq!((codes, project.read("pages").lines().count()), ([0, 0, 0, 0, 0, 1], 5));
+    assert!(project.read("texts").starts_with("$(touch${IFS}owned) `id`\n") && !project.dir.join("owned").exists());
+}
+
+#[test]
+fn pings_and_watchdog_notices_come_with_ticks() {
+    for (line, script) in [("watch", ""), ("run --interval 0s", "test -z \"$NOTIFY_SOCKET\" || touch leaked; sleep 1")]
+    {
+        let receiver = Receiver::accepting();
+        let project =
+            Project::with_config(&format!("ping_url = \"{}/uuid\"\nping_every = \"100ms\"\n{HANGING}", receiver.url));
+        let systemd = UnixDatagram::bind(project.root.join("notify")).unwrap();
+        systemd.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        let mut command = project.command(line, script);
+        let _supervisor = Background(
+            command
+                .env("NOTIFY_SOCKET", project.root.join("notify"))
+                .stderr(std::process::Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
+        let notices = [0; 2].map(|_| {
+            let mut buffer = [0; 100];
+            let length = systemd.recv(&mut buffer).unwrap();
+            String::from_utf8_lossy(&buffer[..length]).into_owned()
+        });
+        assert_eq!(notices, ["READY=1\nWATCHDOG=1", "WATCHDOG=1"]);
+        assert!(receiver.wait_for(3)[0].head.starts_with("GET /uuid "));
+        assert!(!project.dir.join("leaked").exists());
+    }
+}
+
+#[test]
+fn a_ping_that_the_service_does_not_know_is_said() {
+    let receiver = Receiver::answering(|_, _| ("200", "OK (not found)".into()));
+    let project = Project::with_config(&format!("ping_url = \"{}\"\n{HANGING}", receiver.url));
+    project.run("watch --once").says("cannot ping ping_url: it answers `OK (not found)`");
+}
+
+#[test]
+fn a_faulty_channel_is_an_error_that_shows_no_secret() {
+    let cases = [
+        ("url = \"https://a.org/SECRET\"", "needs a `kind`"),
+        ("kind = \"slak\"", "did you mean `slack`"),
+        ("kind = \"slack\"", "slack needs one of url, url_env and url_file"),
+        ("kind = \"slack\"\nurl = \"hooks.slack.com/SECRET\"", ":3: url: this is not a URL"),
+        ("kind = \"slack\"\nurl_env = \"https://a.org/SECRET\"", "the name of a variable"),
+        ("kind = \"ntfy\"\ntopic = \"a\"\nrouting_key = \"SECRET\"", "ntfy takes no routing_key"),
+        ("kind = \"ntfy\"\ntopic = \"a\"\ntoken = \"SECRET\"\ntoken_file = \"t\"", "give only one of"),
+    ];
+    for (table, message) in cases {
+        let ran = Project::with_config(&format!("[[notify]]\n{table}")).run("gate").exits(2).says(message);
+        assert!(!ran.stderr.contains("SECRET"), "{ran:?}");
+    }
+}
