@@ -21,6 +21,7 @@ pub mod limit;
 mod name;
 pub mod outbox;
 pub mod outcome;
+mod outlook;
 mod policy;
 pub mod quiet;
 pub mod screen;

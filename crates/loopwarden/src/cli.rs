@@ -11,8 +11,10 @@ mod notify;
 mod patience;
 mod quiet;
 mod replay;
+mod report;
 mod run;
 mod screen;
+mod serve;
 mod shortcut;
 mod status;
 mod sweep;
@@ -99,6 +101,10 @@ enum Command {
     Status(status::Args),
     /// Show what has happened
     Log(log::Args),
+    /// Sum up the night: what it achieved, what it cost, and what needs you
+    Report(report::Args),
+    /// Serve the report, the status and metrics over HTTP, read-only
+    Serve(serve::Args),
     /// Say what one captured screen shows
     Screen(screen::Args),
     /// Feed a trace through the rules under the current config, with no side effects
@@ -173,7 +179,9 @@ fn dispatch() -> Result<u8> {
         Command::Pause(reason) => control::pause(context, reason),
         Command::Resume => control::resume(context),
         Command::Stop(reason) => control::stop(context, reason),
-        Command::Status(args) => status::main(context, args.name.clone().or(globals.name), &args),
+        Command::Status(args) => status::main(context, args.name.as_ref().or(globals.name.as_ref()), &args),
+        Command::Report(args) => report::main(context, globals.name.as_ref(), &args),
+        Command::Serve(args) => serve::main(context, globals.name.as_ref(), &args),
         Command::Log(args) => log::main(context, globals.name.as_ref(), &args),
     }
 }

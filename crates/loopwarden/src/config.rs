@@ -3,7 +3,7 @@
 mod error;
 pub mod notify;
 mod schema;
-mod secret;
+pub mod secret;
 mod settings;
 mod value;
 pub mod work;

@@ -40,6 +40,8 @@ pub struct Driver<'a> {
     /// Whether `state` comes from a real step, and not from a look.
     stepped: bool,
     recorder: Recorder,
+    /// Of a watcher's loops, one records the free space for all.
+    pub records_space: bool,
 }
 
 /// What is left for the caller after a step.
@@ -75,6 +77,7 @@ impl<'a> Driver<'a> {
             saved: true,
             stepped: false,
             recorder: Recorder::default(),
+            records_space: true,
         }
     }
 
@@ -256,6 +259,7 @@ impl<'a> Driver<'a> {
                     lines += &journal::line(name, now, &event::Paged::new(name, page));
                     say!("{name}: {}", event::describe_page(page));
                 }
+                Effect::Sample(sample) if self.records_space => lines += &journal::line(name, now, sample),
                 Effect::Marker(reason) => store.set_hang_marker(name, reason.as_deref()),
                 Effect::Recovered => store.refill(),
                 _ => {}

@@ -24,6 +24,7 @@ use loopwarden_core::machine::outcome::Outcome;
 use loopwarden_core::machine::screen::Profiles;
 use loopwarden_core::machine::select::Settlement;
 use loopwarden_core::machine::text::count;
+use loopwarden_core::machine::time::Span;
 use loopwarden_core::machine::{Fact, Role};
 
 use self::admission::Admission;
@@ -145,10 +146,14 @@ impl Session<'_> {
             let rest = self.driver.state.run.rest(policy);
             if rest > policy.interval {
                 say!("{}: backing off for {rest}", self.driver.name);
+            } else if rest >= Span::secs(5) && !console::is_live() {
+                say!("{}: the next iteration is in {rest}", self.driver.name);
             }
             let until = Instant::now() + Duration::from(rest);
             while self.reason_to_end().is_none() && Instant::now() < until {
-                self.doze(until.saturating_duration_since(Instant::now()));
+                let left = until.saturating_duration_since(Instant::now());
+                self.count_down("the next iteration is in", left.into(), "");
+                self.doze(left);
                 self.step(Vec::new())?;
             }
             if let Some(why) = self.reason_to_end() {
@@ -198,6 +203,10 @@ impl Session<'_> {
 
     fn reason_to_end(&self) -> Option<String> {
         self.told_to_end().or_else(|| self.count_reached())
+    }
+
+    fn count_down(&self, what: &str, left: Span, why: &str) {
+        console::passing(&format!("{}: {what} {}{why}", self.driver.name, Span::secs(left.0.div_ceil(1000))));
     }
 
     /// Sleeps while no command runs.

@@ -76,6 +76,7 @@ struct Tick {
     /// Until it is complete.
     started: Option<Instant>,
     volumes: Vec<Volume>,
+    has_recorded_space: bool,
     sentinels: Listing,
     processes: Option<Vec<Proc>>,
     /// The halts and second looks that this round of steps has called for.

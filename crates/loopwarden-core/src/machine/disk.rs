@@ -8,7 +8,7 @@ use self::lines::Gauges;
 pub use self::lines::{DiskPolicy, Gauge, Thresholds};
 use super::step::Cx;
 use super::text::excerpt;
-use super::time::{Awake, Wall};
+use super::time::{Awake, Span, Wall};
 use super::units::Bytes;
 use super::{Effect, Event, Role};
 use crate::{Latch, Reading, Trip, hysteresis, is_flapping};
@@ -59,6 +59,7 @@ pub struct Disk {
     findings: Vec<String>,
     /// A hook found the halt, and left its explanation to the next command that has time.
     unexplained: bool,
+    read_at: Wall,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +74,9 @@ struct Watched {
     /// It is halted only because the state was damaged.
     #[serde(default)]
     suspect: bool,
+    /// The last reading that went to the journal.
+    #[serde(default)]
+    sampled: Option<(u64, Tier, Awake)>,
 }
 
 /// The `disk` object of the gate's JSON.
@@ -85,6 +89,7 @@ pub struct DiskReport {
     pub flapping: bool,
     pub volumes: Vec<VolumeReport>,
     pub diagnosis: Vec<String>,
+    pub read_at: Wall,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -97,6 +102,24 @@ pub struct VolumeReport {
     pub bytes: Option<Gauge>,
     pub inodes: Option<Gauge>,
     pub error: Option<String>,
+}
+
+impl VolumeReport {
+    /// The same for every path on it.
+    pub fn name(&self) -> &str {
+        self.mount.as_ref().unwrap_or(&self.path)
+    }
+}
+
+/// A point of the free-space curve.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename = "space")]
+pub struct Sample {
+    pub volume: String,
+    pub free: u64,
+    pub halt_below: u64,
+    pub warn_below: u64,
+    pub halted: bool,
 }
 
 /// How a finding about a deleted file begins.
@@ -153,6 +176,27 @@ impl Watched {
         self.suspect &= self.halt.is_tripped() && self.raw_tier() != Tier::Halt;
     }
 
+    /// A curve needs a point where it bends, and few where it is flat.
+    fn sample(&mut self, cx: &mut Cx) {
+        let Ok(Gauges { bytes: Gauge { free, halt_below, warn_below, .. }, .. }) = self.last else { return };
+        let tier = self.tier();
+        let due = self.sampled.is_none_or(|(before, was, at)| {
+            let moved = free.abs_diff(before) > before.max(warn_below) / 25;
+            was != tier || cx.clock.since(at) >= if moved { Span::mins(1) } else { Span::hours(1) }
+        });
+        if due {
+            self.sampled = Some((free, tier, cx.clock));
+            let volume = self.mount.as_ref().unwrap_or(&self.path).clone();
+            cx.effects.push(Effect::Sample(Sample {
+                volume,
+                free,
+                halt_below,
+                warn_below,
+                halted: tier == Tier::Halt,
+            }));
+        }
+    }
+
     fn reason(&self, confirmations: u32) -> String {
         let path = &self.path;
         let gauges = match &self.last {
@@ -178,6 +222,7 @@ impl Watched {
 impl Disk {
     pub(super) fn read(&mut self, volumes: &[Volume], paced: bool, iteration: u64, cx: &mut Cx) {
         let before = self.tier();
+        self.read_at = cx.now.whole();
         let distrusted = std::mem::take(&mut self.distrusted);
         self.confirmations = cx.policy.disk.confirmations;
         // A volume in trouble stays until it is read again, whoever reads the others.
@@ -194,6 +239,7 @@ impl Disk {
                     warn: clear,
                     counted: None,
                     suspect: false,
+                    sampled: None,
                 });
                 self.volumes.len() - 1
             });
@@ -203,6 +249,7 @@ impl Disk {
                 known.suspect = true;
             }
             known.read(volume, paced, cx);
+            known.sample(cx);
         }
 
         let Some(worst) = self.worst() else { return };
@@ -335,6 +382,7 @@ impl Disk {
             flapping: self.flapping,
             volumes: volumes.collect(),
             diagnosis: self.findings.clone(),
+            read_at: self.read_at,
         })
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Condition;
 use super::client::Tokens;
-use super::disk::Tier;
+use super::disk::{Sample, Tier};
 use super::incident::Page;
 use super::iteration::Cut;
 use super::outcome::Outcome;
@@ -14,6 +14,8 @@ use super::time::Wall;
 pub enum Effect {
     /// Append this to the journal.
     Record(Event),
+    /// Append this to the journal too, unless another loop does so for the same volume.
+    Sample(Sample),
     /// Tell the operator.
     Page(Page),
     /// Delete the sentinels whose epoch is at most this one.

@@ -72,6 +72,12 @@ impl Cause {
         }
     }
 
+    /// Whether it belongs to a volume or a project, so that loops which meet it together have met the same thing.
+    pub fn is_shared(self) -> bool {
+        use Cause::*;
+        matches!(self, Disk | DiskLow | Flapping | Drift | DriftWarning | Gridlock | Decisions | TimerQuiet)
+    }
+
     fn is_notice(self) -> bool {
         self.severity() == Severity::Notice
     }
@@ -140,6 +146,12 @@ struct Incident {
 impl Incidents {
     pub(super) fn is_open(&self, cause: Cause) -> bool {
         self.0.get(&cause).is_some_and(|incident| incident.clear.is_none())
+    }
+
+    /// The time until the next reminder of each incident that is open.
+    pub(super) fn reminders(&self, clock: Awake) -> impl Iterator<Item = (Cause, Span)> {
+        let open = self.0.iter().filter(|(cause, incident)| incident.clear.is_none() && !cause.is_notice());
+        open.map(move |(cause, incident)| (*cause, (incident.paged + reminder_gap(incident.reminders)).since(clock)))
     }
 
     /// While `hushed`, incidents stand still: none fires, reminds or resolves.

@@ -1,5 +1,7 @@
 //! The rules for a command that `run` owns: when to freeze it and when to end it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::brakes::Brakes;
@@ -78,6 +80,9 @@ pub struct Run {
     /// The login or balance that the last iteration failed on.
     pub(super) account: Option<String>,
     pub last: Option<Outcome>,
+    /// Of all iterations so far.
+    pub(super) outcomes: BTreeMap<Outcome, u64>,
+    pub(super) cost: f64,
     pub(super) pick: Option<String>,
     /// The notes in its prompt, which the next iteration gets again if this one comes to nothing.
     pub(super) notes: Vec<String>,
@@ -182,6 +187,7 @@ impl Run {
             let last = std::mem::replace(&mut self.tally.last_total, total);
             let more = if total >= last { total - last } else { total };
             self.brakes.spend(more, cx.now);
+            self.cost = ((self.cost + more) * 1e6).round() / 1e6;
             self.tally.cost = Some(((before + more) * 1e6).round() / 1e6);
         }
         self.tally.result = Some((report.clone(), cx.clock));
@@ -235,6 +241,7 @@ impl Run {
             _ => self.last_hang = None,
         }
         self.last = Some(outcome);
+        *self.outcomes.entry(outcome).or_default() += 1;
         cx.record(Event::Iteration {
             iteration: child.as_ref().map_or(iteration, |child| child.iteration),
             outcome,

@@ -30,6 +30,11 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub const ALL: [Self; 9] = {
+        use Outcome::*;
+        [Productive, Noop, Completed, Failed, Hung, Limited, Blocked, Interrupted, Skipped]
+    };
+
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::Hung)
     }

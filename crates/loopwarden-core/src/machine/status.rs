@@ -1,5 +1,6 @@
 //! The state table: what holds for a loop, and why.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,7 @@ use super::disk::DiskReport;
 use super::gate::{Hold, Verdict};
 use super::life::Presence;
 use super::outcome::Outcome;
+use super::outlook::Timer;
 use super::screen::Kind;
 use super::step::Cx;
 use super::supervisor::Lost;
@@ -31,6 +33,18 @@ pub enum Condition {
     Working,
     /// Its runs have ceased, despite `expect_every`. Never the headline.
     Overdue,
+}
+
+impl Condition {
+    pub const ALL: [Self; 12] = {
+        use Condition::*;
+        [Paused, Halted, Stopped, Unknown, Dead, NeedsHuman, Limited, Quiet, Hung, Idle, Working, Overdue]
+    };
+
+    /// Whether it needs a person however short a time it has lasted.
+    pub fn is_trouble(self) -> bool {
+        matches!(self, Self::Halted | Self::Dead | Self::NeedsHuman | Self::Hung | Self::Overdue)
+    }
 }
 
 impl fmt::Display for Condition {
@@ -71,6 +85,13 @@ pub struct Status {
     /// What the running iteration was given.
     pub pick: Option<String>,
     pub cost_usd_24h: f64,
+    /// These two count from the loop's first iteration.
+    pub cost_usd_total: f64,
+    pub outcomes: BTreeMap<Outcome, u64>,
+    pub timers: Vec<Timer>,
+    pub would_change: String,
+    /// The command that its page suggests.
+    pub next: Option<String>,
     pub last_outcome: Option<Outcome>,
     pub seconds_since_progress: Option<u64>,
     pub seconds_until_hung: Option<u64>,
@@ -222,14 +243,10 @@ impl State {
         let (conditions, reasons): (Vec<_>, Vec<_>) = self.rows(now).into_iter().unzip();
         let state = conditions[0];
         let lasting = self.unknown().is_some_and(|(_, time)| time >= self.timing.unknown_after);
-        let needs_attention = conditions.iter().any(|condition| match condition {
-            Condition::Halted | Condition::Dead | Condition::NeedsHuman | Condition::Hung | Condition::Overdue => true,
-            Condition::Unknown => lasting,
-            _ => false,
-        });
+        let needs_attention =
+            conditions.iter().any(|condition| condition.is_trouble() || *condition == Condition::Unknown && lasting);
         let supervisor = self.supervisor.as_ref();
-        let watched = supervisor.is_some_and(|supervisor| supervisor.role == Role::Watcher) || self.run.is_running();
-        let counting = watched && matches!(state, Condition::Idle | Condition::Working);
+
         let gate = self.gate(name, true, now);
         Status {
             name: name.clone(),
@@ -245,9 +262,14 @@ impl State {
             iteration: self.iteration,
             pick: self.run.pick.clone(),
             cost_usd_24h: self.run.brakes.spent(now),
+            cost_usd_total: self.run.cost,
+            outcomes: self.run.outcomes.clone(),
+            timers: self.timers(state, now),
+            would_change: self.would_change(state, now),
+            next: self.gravest().map(|cause| self.remedy(name, cause)),
             last_outcome: self.run.last,
             seconds_since_progress: self.life.last_progress.map(|(_, at)| clock.since(at).0 / 1000),
-            seconds_until_hung: counting.then(|| self.hang_deadline().since(clock).0 / 1000),
+            seconds_until_hung: self.is_counting(state).then(|| self.hang_deadline().since(clock).0 / 1000),
             supervisor: supervisor.map(|supervisor| supervisor.role),
             agent: self.agent().map(str::to_owned),
             notes: self.inbox.notes().len(),

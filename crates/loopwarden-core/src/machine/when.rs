@@ -5,7 +5,7 @@ use jiff::civil::{Date, DateTime};
 
 use super::screen::{MONTHS, WEEKDAYS, Zones, next_clock_time};
 use super::text::excerpt;
-use super::time::Wall;
+use super::time::{Span, Wall};
 use super::units::Invalid;
 
 /// A date, a date and time with or without a zone, or epoch seconds.
@@ -73,5 +73,17 @@ pub fn parse_future(text: &str, now: Wall, zones: &dyn Zones) -> Result<Wall, In
         Some(time) if time > now => Ok(time),
         Some(time) => Err(Invalid(format!("`{shown}` was {} ago; give a time that is still to come", now.since(time)))),
         None => Err(Invalid(format!("`{shown}` is not a time; write it like 14:30, 3pm or 2026-04-15T10:57:00Z"))),
+    }
+}
+
+/// A time that has been: a duration ago, a date, or the last time that the clock showed a time of day.
+pub fn parse_past(text: &str, now: Wall, zones: &dyn Zones) -> Result<Wall, Invalid> {
+    let (text, shown) = (text.trim(), excerpt(text, 60));
+    let ago = text.trim_end_matches(" ago").parse::<Span>().ok().map(|span| (now - span).max(Wall::EPOCH));
+    let today = || next_clock_time(text, now - Span::hours(24), zones);
+    match ago.or_else(|| parse_absolute(text, zones)).or_else(|| parse_date(text, zones).ok()).or_else(today) {
+        Some(time) if time <= now => Ok(time),
+        Some(_) => Err(Invalid(format!("`{shown}` is still to come; give a time that has been"))),
+        None => Err(Invalid(format!("`{shown}` is not a duration or a time; write it like 12h, 22:00 or 2026-04-15"))),
     }
 }

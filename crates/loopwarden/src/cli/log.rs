@@ -1,13 +1,21 @@
 use std::collections::VecDeque;
 use std::io::{self, BufWriter, Write};
+use std::thread;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use loopwarden_core::machine::LoopName;
 use loopwarden_core::machine::text::plain;
+use loopwarden_core::machine::time::Wall;
+use loopwarden_core::machine::when::parse_past;
 
 use super::YES;
 use crate::context::Context;
+use crate::probe::zones::SystemZones;
+use crate::sys;
 use crate::view::event::{Head, describe_line};
+
+const POLL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,25 +25,58 @@ pub struct Args {
     /// Only the last N events
     #[arg(short = 'n', long, value_name = "N")]
     last: Option<usize>,
+    /// Only this far back, or from then: 2h, 22:00 or 2026-04-15
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Go on printing events as they come
+    #[arg(short, long)]
+    follow: bool,
 }
 
 pub fn main(context: &Context, only: Option<&LoopName>, args: &Args) -> Result<u8> {
-    let events = context.store.journal().filter_map(|line| Some((serde_json::from_slice::<Head>(&line).ok()?, line)));
-    let mut events = events.filter(|(head, _)| only.is_none_or(|name| name.as_str() == head.name));
-    let mut kept = VecDeque::new();
-    if let Some(last) = args.last {
-        for event in events.by_ref() {
-            kept.push_back(event);
-            kept.drain(..kept.len().saturating_sub(last));
-        }
-    }
-    let mut out = BufWriter::new(io::stdout().lock());
-    let written = kept.into_iter().chain(events).try_for_each(|(head, line)| match args.json {
-        true => out.write_all(&line).and_then(|()| out.write_all(b"\n")),
-        false => writeln!(out, "{}", plain(&describe_line(&head, &line))),
-    });
-    match written.and_then(|()| out.flush()) {
+    let since =
+        args.since.as_ref().map(|text| parse_past(text, sys::wall(), &SystemZones)).transpose().context("--since")?;
+    match print(context, only, since.unwrap_or(Wall::EPOCH).whole(), args) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(YES),
+    }
+}
+
+fn print(context: &Context, only: Option<&LoopName>, since: Wall, args: &Args) -> io::Result<()> {
+    let (mut journal, mut out, mut last) =
+        (context.store.journal_since(since), BufWriter::new(io::stdout().lock()), args.last);
+    let mut write = |lines: &mut VecDeque<(Head, Vec<u8>)>, flush: bool| {
+        lines.drain(..).try_for_each(|(head, line)| match args.json {
+            true => out.write_all(&line).and_then(|()| out.write_all(b"\n")),
+            false => writeln!(out, "{}", plain(&describe_line(&head, &line))),
+        })?;
+        if flush { out.flush() } else { Ok(()) }
+    };
+    // The readings of free space are for the report's curve.
+    let wanted =
+        |head: &Head| head.at >= since && head.event != "space" && only.is_none_or(|name| name.as_str() == head.name);
+    loop {
+        let (mut kept, mut written) = (VecDeque::new(), Ok(()));
+        journal.read(|line| {
+            kept.extend(
+                written
+                    .is_ok()
+                    .then(|| serde_json::from_slice(line).ok())
+                    .flatten()
+                    .filter(wanted)
+                    .map(|head| (head, line.to_vec())),
+            );
+            match last {
+                Some(last) => drop(kept.drain(..kept.len().saturating_sub(last))),
+                None if written.is_ok() => written = write(&mut kept, false),
+                None => {}
+            }
+        });
+        written.and_then(|()| write(&mut kept, true))?;
+        if !args.follow {
+            return Ok(());
+        }
+        last = None;
+        thread::sleep(POLL);
     }
 }

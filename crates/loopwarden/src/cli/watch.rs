@@ -42,6 +42,6 @@ pub fn main(context: &Context, globals: &Globals, args: &Args) -> Result<u8> {
         return watch::resident(context, globals, &wanted).map(|()| YES);
     }
     let (snapshot, matched) = watch::once(context, &wanted)?;
-    let code = status::show(&snapshot, args.json);
+    let code = status::show(&snapshot, args.json, false);
     Ok(if matched { code } else { code.max(NO) })
 }

@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use loopwarden_core::machine::outbox::Undelivered;
+use loopwarden_core::machine::disk::DiskReport;
+use loopwarden_core::machine::outbox::{Route, Undelivered};
+use loopwarden_core::machine::select::Coverage;
 use loopwarden_core::machine::time::Wall;
 use loopwarden_core::machine::{Fact, LoopName, Role, State, Status};
 use serde::Serialize;
 
 use super::Driver;
+use crate::config::work::{CoveredBy, LaneTable};
 use crate::context::Context;
 use crate::probe::tmux::Target;
 use crate::store::document::Access;
@@ -26,6 +29,32 @@ pub struct Snapshot {
     pub errors: Vec<String>,
     /// The channels that have pages waiting, or have lost some.
     pub outbox: Vec<Undelivered>,
+    /// The names of this config's channels.
+    pub channels: Vec<String>,
+    pub lanes: Vec<LaneStatus>,
+}
+
+#[derive(Serialize)]
+pub struct LaneStatus {
+    pub lane: String,
+    pub unit: Option<String>,
+    pub covered: bool,
+    pub reason: String,
+    /// In seconds.
+    pub artifact_age: Option<u64>,
+}
+
+impl LaneStatus {
+    fn read((name, table): (&String, &LaneTable)) -> Self {
+        let (cover, now) = (table.covered_by.as_ref().map(CoveredBy::read), sys::wall());
+        let (covered, reason) = match cover.as_ref().map(|cover| cover.judge(now)) {
+            Some(Coverage::Covered { reason, .. }) => (true, reason),
+            Some(Coverage::Stale(reason) | Coverage::Unproven(reason)) => (false, reason),
+            None => (false, "no timer covers it".into()),
+        };
+        let artifact_age = cover.as_ref().and_then(|cover| cover.ran(now)).map(|ran| now.since(ran).0 / 1000);
+        Self { lane: name.clone(), unit: cover.map(|cover| cover.unit), covered, reason, artifact_age }
+    }
 }
 
 #[derive(Serialize)]
@@ -54,7 +83,21 @@ impl Snapshot {
             .store
             .last_tick()
             .map(|Tick { at, process, .. }| Watcher { last_tick: at, running: process.map(sys::is_alive) });
-        Self { loops: Vec::new(), watcher, errors: Vec::new(), outbox: context.store.undelivered() }
+        Self {
+            loops: Vec::new(),
+            watcher,
+            errors: Vec::new(),
+            outbox: context.store.undelivered(),
+            channels: context.config.routes().iter().map(|route| Route::name_in(&route.id).into()).collect(),
+            lanes: context.config.lane.iter().map(LaneStatus::read).collect(),
+        }
+    }
+
+    /// Every loop's last reading of the disk, oldest first.
+    pub fn disks(&self) -> Vec<&DiskReport> {
+        let mut disks: Vec<&DiskReport> = self.loops.iter().filter_map(|status| status.disk.as_ref()).collect();
+        disks.sort_by_key(|disk| disk.read_at);
+        disks
     }
 
     /// It changes nothing.

@@ -10,6 +10,7 @@ use super::Address;
 use super::wording::Wording;
 use crate::config::notify::Kind;
 use crate::sys;
+use crate::view::without_markdown;
 
 /// How long Alertmanager believes an alert that is not sent again. A timer may run `watch --once` seldom, and a
 /// watcher that dies must not resolve anything soon.
@@ -47,16 +48,6 @@ pub fn body(kind: Kind, address: &Address, wording: &Wording) -> Value {
         Kind::PagerDuty => pagerduty(address, wording),
         Kind::Alertmanager => json!([alert(wording)]),
     }
-}
-
-fn without_markdown(text: &str) -> String {
-    let mut escaped = String::new();
-    for c in text.chars() {
-        let starts_line = escaped.is_empty() || escaped.ends_with('\n');
-        escaped.extend(("\\*_~`|<>[]@".contains(c) || starts_line && "#-".contains(c)).then_some('\\'));
-        escaped.push(c);
-    }
-    escaped
 }
 
 fn ntfy(address: &Address, wording: &Wording) -> Value {

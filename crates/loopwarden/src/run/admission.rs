@@ -93,6 +93,15 @@ impl Session<'_> {
                     self.step(std::mem::take(&mut facts))?;
                 }
             }
+            let reason = gate.reasons.first().map_or("no work to claim", String::as_str);
+            match self.driver.state.reopens_in(self.driver.now()) {
+                Some(left) => self.count_down("the next try is in", left, &format!("; {reason}")),
+                None => self.count_down(
+                    "looking again within",
+                    next_survey.saturating_duration_since(Instant::now()).into(),
+                    &format!("; {reason}"),
+                ),
+            }
             self.doze(LONGEST_DOZE);
         }
     }

@@ -1,7 +1,7 @@
 //! What happened, one JSON object a line, in numbered segments of which the oldest are dropped.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -77,17 +77,73 @@ impl Store {
         Ok(())
     }
 
-    /// Every line, oldest first. A torn one is passed on as it is.
-    pub fn journal(&self) -> impl Iterator<Item = Vec<u8>> {
-        let files =
-            self.segments().into_iter().filter_map(|number| private().read(true).open(self.segment(number)).ok());
-        files.flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok))
+    /// Starts at the last segment that was complete at `since`, so it may also give older lines.
+    pub fn journal_since(&self, since: Wall) -> Reader<'_> {
+        let segments = self.segments();
+        let written =
+            |number: u64| fs::metadata(self.segment(number)).and_then(|file| file.modified()).map(sys::wall_time);
+        let start = segments.iter().take_while(|number| written(**number).is_ok_and(|at| at < since)).last();
+        let has_lost_its_start = start.is_none() && segments.first().is_some_and(|first| *first > 1);
+        Reader { store: self, segment: start.copied().unwrap_or(0), offset: 0, has_lost_its_start }
+    }
+}
+
+/// A place in the journal.
+pub struct Reader<'a> {
+    store: &'a Store,
+    segment: u64,
+    offset: u64,
+    pub has_lost_its_start: bool,
+}
+
+impl Reader<'_> {
+    /// Gives each line that has been completed since the last call. A torn one is passed on as it is.
+    pub fn read(&mut self, mut take: impl FnMut(&[u8])) {
+        let segments = self.store.segments();
+        // The state directory has been wiped.
+        if segments.last().is_none_or(|newest| *newest < self.segment) {
+            (self.segment, self.offset) = (0, 0);
+        }
+        let (first, mut line) = (self.segment, Vec::new());
+        for number in segments.into_iter().filter(|number| *number >= first) {
+            let Ok(mut file) = private().read(true).open(self.store.segment(number)) else { continue };
+            if number != self.segment || file.metadata().is_ok_and(|file| file.len() < self.offset) {
+                (self.segment, self.offset) = (number, 0);
+            }
+            let _ = file.seek(SeekFrom::Start(self.offset));
+            let mut file = BufReader::with_capacity(64 << 10, file);
+            while let Ok(length) = file.read_until(b'\n', &mut line)
+                && line.pop() == Some(b'\n')
+            {
+                self.offset += length as u64;
+                take(&line);
+                line.clear();
+            }
+            line.clear();
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn lines(reader: &mut Reader) -> Vec<Vec<u8>> {
+        let mut lines = Vec::new();
+        reader.read(|line| lines.push(line.to_vec()));
+        lines
+    }
+
+    #[test]
+    fn a_reader_goes_on_where_it_stopped_across_segments() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::at(dir.path().into());
+        let mut reader = store.journal_since(Wall::EPOCH);
+        for n in 0..10 {
+            store.append_to_journal(&format!("{n}{}\n", " ".repeat(1 << 20))).unwrap();
+            assert_eq!(lines(&mut reader).iter().map(|line| line[0] - b'0').collect::<Vec<_>>(), [n]);
+        }
+    }
 
     #[test]
     fn the_journal_drops_its_oldest_segments_and_keeps_the_order() {
@@ -96,7 +152,10 @@ mod tests {
         for n in 0..45 {
             store.append_to_journal(&format!("{n:02}{}\n", " ".repeat(1 << 20))).unwrap();
         }
-        let numbers: Vec<String> = store.journal().map(|line| String::from_utf8_lossy(&line[..2]).into()).collect();
+        let numbers: Vec<String> = lines(&mut store.journal_since(Wall::EPOCH))
+            .iter()
+            .map(|line| String::from_utf8_lossy(&line[..2]).into())
+            .collect();
         assert_eq!(numbers, (16..45).map(|n| n.to_string()).collect::<Vec<_>>());
     }
 
@@ -106,6 +165,6 @@ mod tests {
         let store = Store::at(dir.path().into());
         store.append_to_journal("{\"torn").unwrap();
         store.append_to_journal("{}\n").unwrap();
-        assert_eq!(store.journal().last().unwrap(), b"{}");
+        assert_eq!(lines(&mut store.journal_since(Wall::EPOCH)).last().unwrap(), b"{}");
     }
 }

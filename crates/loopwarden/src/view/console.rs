@@ -8,7 +8,7 @@ use std::sync::{LazyLock, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use loopwarden_core::machine::text::plain;
+use loopwarden_core::machine::text::{excerpt, plain};
 use serde::Serialize;
 
 /// Lines beyond this many are dropped while stderr is blocked. The journal still has them.
@@ -16,6 +16,8 @@ const QUEUE_LENGTH: usize = 256;
 
 enum Message {
     Line(String),
+    /// A line that the next message replaces.
+    Passing(String),
     Flush(Sender<()>),
 }
 
@@ -48,14 +50,34 @@ pub fn diagnostic(text: &str) {
 pub fn never_block() {
     let (sender, receiver) = mpsc::sync_channel(QUEUE_LENGTH);
     let writer = thread::Builder::new().stack_size(64 << 10).spawn(move || {
+        let mut passing = false;
         for message in receiver {
-            match message {
-                Message::Line(line) => drop(io::stderr().write_all(line.as_bytes())),
-                Message::Flush(done) => drop(done.send(())),
+            let erase =
+                if std::mem::replace(&mut passing, matches!(message, Message::Passing(_))) { "\r\x1b[K" } else { "" };
+            let text = if let Message::Line(text) | Message::Passing(text) = &message { text } else { "" };
+            let _ = io::stderr().write_all([erase, text].concat().as_bytes());
+            if let Message::Flush(done) = message {
+                let _ = done.send(());
             }
         }
     });
     let _ = writer.map(|_| QUEUE.set(sender));
+}
+
+/// Whether stderr can show a line that keeps changing.
+pub fn is_live() -> bool {
+    io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// A line on a terminal that lasts until the next diagnostic or [`flush`].
+pub fn passing(text: &str) {
+    if let Some(queue) = QUEUE.get().filter(|_| is_live()) {
+        let width = crate::sys::terminal::size().map_or(80, |(columns, _)| usize::from(columns));
+        let _ = queue.try_send(Message::Passing(super::layout::clip(
+            &format!("loopwarden: {}", excerpt(text, 400)),
+            width.saturating_sub(1),
+        )));
+    }
 }
 
 /// Gives the queued diagnostics a moment to get out.
@@ -86,8 +108,12 @@ pub fn print_line(text: &str) {
     print(&(plain(text) + "\n"));
 }
 
+pub fn json_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default() + "\n"
+}
+
 pub fn print_json(value: &impl Serialize) {
-    print(&(serde_json::to_string(value).unwrap_or_default() + "\n"));
+    print(&json_line(value));
 }
 
 #[derive(Clone, Copy)]

@@ -1,5 +1,6 @@
 //! The gate's verdict, in words.
 
+use loopwarden_core::machine::disk::{Gauge, VolumeReport};
 use loopwarden_core::machine::gate::{Gate, Verdict};
 use loopwarden_core::machine::text::plain;
 use loopwarden_core::machine::units::Bytes;
@@ -9,12 +10,9 @@ use super::console::{Colour, paint};
 /// The evidence, and then a line that is only the verdict.
 pub fn render(gate: &Gate) -> String {
     let mut text = format!("{}, iteration {}\n", gate.name, gate.iteration);
-    for volume in gate.disk.iter().flat_map(|disk| &disk.volumes) {
-        if let Some(bytes) = volume.bytes {
-            let (free, total, line) = (Bytes(bytes.free), Bytes(bytes.total), Bytes(bytes.halt_below));
-            text += &format!("disk: {free} of {total} free on {}; halts below {line}\n", volume.path);
-        }
-    }
+    text.extend(
+        gate.disk.iter().flat_map(|disk| &disk.volumes).filter_map(volume).map(|line| format!("disk: {line}\n")),
+    );
     let diagnosis = gate.disk.iter().flat_map(|disk| &disk.diagnosis);
     text.extend(gate.warnings.iter().map(|warning| format!("warning: {warning}\n")));
     text.extend(gate.reasons.iter().map(|reason| format!("halted: {reason}\n")));
@@ -24,4 +22,9 @@ pub fn render(gate: &Gate) -> String {
         Verdict::Halted => paint(Colour::Red, "HALTED"),
     };
     format!("{}{verdict}\n", plain(&text))
+}
+
+pub fn volume(volume: &VolumeReport) -> Option<String> {
+    let Gauge { free, total, halt_below, .. } = volume.bytes?;
+    Some(format!("{} of {} free on {}; halts below {}", Bytes(free), Bytes(total), volume.path, Bytes(halt_below)))
 }

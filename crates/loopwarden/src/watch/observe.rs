@@ -134,9 +134,11 @@ impl Watched<'_> {
                 if has_probe { presence } else { Fact::Gone("`loopwarden run` is gone, and did not finish".into()) };
             Some((Role::Watcher, [vec![Fact::Supervising(post), presence], facts].concat()))
         };
+        self.driver.records_space = !tick.has_recorded_space;
         let stepped = self.driver.step_with(Access::Update, choose_role, |_| {});
         let (effects, error) = stepped.map_or_else(|error| (None, Some(error)), |effects| (effects, None));
         let only_observed = self.driver.state.post().is_none_or(|post| post.process != me);
+        tick.has_recorded_space |= has_probe && !only_observed;
         if only_observed || error.is_some() {
             self.driver.forget_screen();
         }

@@ -46,7 +46,12 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text) || self.stdout.contains(text), "no {text:?} in {self:#?}");
+        // A view may wrap a sentence anywhere.
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        assert!(
+            [&self.stderr, &self.stdout].iter().any(|output| squeezed(output).contains(&squeezed(text))),
+            "no {text:?} in {self:#?}"
+        );
         self
     }
 }

@@ -46,14 +46,19 @@ impl Cover {
         time <= now + SKEW
     }
 
+    /// When the timer last did its work.
+    pub fn ran(&self, now: Wall) -> Option<Wall> {
+        self.artifact.iter().flatten().copied().filter(|time| Self::is_past(*time, now)).max()
+    }
+
     pub fn judge(&self, now: Wall) -> Coverage {
         let Self { unit, path, fresh_for, artifact } = self;
         let times = match artifact {
             Ok(times) => times,
             Err(why) => return Coverage::Unproven(format!("the artifact of {unit}, {path}, cannot be read: {why}")),
         };
-        match times.iter().filter(|time| Self::is_past(**time, now)).max() {
-            Some(&ran) if now.since(ran) <= *fresh_for => {
+        match self.ran(now) {
+            Some(ran) if now.since(ran) <= *fresh_for => {
                 // Rounded so that the two add up.
                 let (age, until) = (now.whole().since(ran.whole()), ran + *fresh_for);
                 let age = if age >= Span::mins(1) { Span::mins(age.0 / 60_000) } else { age };
@@ -62,7 +67,7 @@ impl Cover {
                     until,
                 }
             }
-            Some(&ran) => Coverage::Stale(format!(
+            Some(ran) => Coverage::Stale(format!(
                 "{unit} has gone quiet: {path} is stale, {} old where fresh_for is {fresh_for}",
                 now.since(ran)
             )),
