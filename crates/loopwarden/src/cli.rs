@@ -2,8 +2,11 @@
 
 mod control;
 mod cover;
+mod doctor;
 mod gate;
+mod help;
 mod hook;
+mod init;
 mod install;
 mod log;
 mod next;
@@ -15,13 +18,14 @@ mod report;
 mod run;
 mod screen;
 mod serve;
+mod service;
 mod shortcut;
 mod status;
 mod sweep;
 mod watch;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 
 use crate::context::{Context, Globals};
 use crate::view::console::{self, say};
@@ -34,18 +38,9 @@ fn answer(yes: bool) -> u8 {
     if yes { YES } else { NO }
 }
 
-const EXAMPLES: &str = "\
-Examples:
-  loopwarden run --prompt-file PROMPT.md -- claude -p
-  while loopwarden gate --wait; do ./agent.sh; done
-  loopwarden watch --tmux agent0
-  loopwarden quiet 55m --reason 'waiting for CI'
-
-Exit codes: 0 yes, 1 no (halted, needs attention), 2 error.";
-
 /// A supervisor for the AI agent loop you already have
 #[derive(Parser)]
-#[command(name = "loopwarden", version, after_help = EXAMPLES)]
+#[command(name = "loopwarden", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -75,7 +70,18 @@ enum Command {
     Sweep(sweep::Args),
     /// Take one hook payload from an agent client on stdin; exits 2 only to refuse a tool call
     Hook(hook::Args),
-    /// Register the hook with an agent client, for this project
+    /// Look at the project, and write a first config
+    Init(init::Args),
+    /// Check the set-up, and say how to mend what is wrong
+    Doctor(doctor::Args),
+    /// Print the config's JSON schema, for editors
+    Schema,
+    /// Print a shell's completions
+    Completions(help::Completions),
+    /// Write the man pages into a directory
+    #[command(hide = true)]
+    Manual(help::Manual),
+    /// Register the hook with an agent client, or write units for systemd or launchd
     Install(install::Args),
     /// Declare a nap, during which silence is no hang
     Quiet(quiet::Args),
@@ -148,19 +154,31 @@ fn usage(error: &clap::Error) -> u8 {
 /// Kept apart, since its stack frame alone would cost a shortcut four page faults.
 #[inline(never)]
 fn dispatch() -> Result<u8> {
-    let Cli { command, globals } = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => return Ok(usage(&error)),
-    };
-    if let Command::Hook(args) = &command {
-        return Ok(hook::main(&globals, args));
+    let Cli { command, globals } =
+        match help::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
+            Ok(cli) => cli,
+            Err(error) => return Ok(usage(&error)),
+        };
+    match command {
+        Command::Hook(args) => Ok(hook::main(&globals, &args)),
+        Command::Init(args) => init::main(&args),
+        Command::Doctor(args) => Ok(doctor::main(&globals, &args)),
+        Command::Schema => {
+            console::print(include_str!("../config.schema.json"));
+            Ok(YES)
+        }
+        Command::Completions(args) => Ok(help::completions(&args)),
+        Command::Manual(args) => help::manual(&args),
+        command => dispatch_in(&Context::load(&globals)?, &globals, command),
     }
-    let context = &Context::load(&globals)?;
+}
+
+fn dispatch_in(context: &Context, globals: &Globals, command: Command) -> Result<u8> {
     match command {
         Command::Run(args) => run::main(context, *args),
         Command::Gate(args) => gate::main(context, &args),
         Command::Quiet(args) => quiet::main(context, &args),
-        Command::Watch(args) => watch::main(context, &globals, &args),
+        Command::Watch(args) => watch::main(context, globals, &args),
         Command::Restart(args) => control::restart(context, &args),
         Command::Tell(note) => control::tell(context, &note),
         Command::Inbox(args) => control::inbox(context, &args),
@@ -173,8 +191,13 @@ fn dispatch() -> Result<u8> {
         Command::Covered(args) => cover::covered(context, &args),
         Command::Cover(args) => cover::cover(context, &args),
         Command::Sweep(args) => sweep::main(context, &args),
-        Command::Hook(_) => unreachable!("it was handled above, before a config could fail"),
-        Command::Install(args) => install::main(context, &globals, &args),
+        Command::Hook(_)
+        | Command::Init(_)
+        | Command::Doctor(_)
+        | Command::Schema
+        | Command::Completions(_)
+        | Command::Manual(_) => unreachable!("these run before a config can fail"),
+        Command::Install(args) => install::main(context, globals, &args),
         Command::Beat => quiet::beat(context),
         Command::Pause(reason) => control::pause(context, reason),
         Command::Resume => control::resume(context),

@@ -1,5 +1,7 @@
 //! Finding, reading and layering the config files.
 
+#[cfg(test)]
+mod editor;
 mod error;
 pub mod notify;
 mod schema;

@@ -31,6 +31,8 @@ pub struct Context {
     pub config: Config,
     /// The config file, if a flag or a variable named it. Commands that we start are told.
     pub named_config: Option<PathBuf>,
+    /// The project's config file, however it was found.
+    pub config_file: Option<PathBuf>,
     pub project: PathBuf,
     pub store: Store,
     /// The loop that a flag or a variable named.
@@ -63,7 +65,7 @@ impl Context {
             || variable("LOOPWARDEN_LOOP").map(|name| name.to_string_lossy().parse().context("LOOPWARDEN_LOOP"));
         let named_loop = globals.name.clone().map(Ok).or_else(from_variable).transpose()?;
         let store = Store::at(path::absolute(&state_dir).context("the state directory's name is empty")?);
-        Ok(Self { config, named_config, project, store, named_loop })
+        Ok(Self { config, named_config, config_file: file, project, store, named_loop })
     }
 
     /// The loop that this command is about. With [`Access::Update`], a default name is bound to this project.

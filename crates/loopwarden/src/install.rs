@@ -1,6 +1,7 @@
 //! Registering the hook in a client's settings, and taking it out again.
 
 mod json;
+pub mod service;
 
 use anyhow::{Context as _, Result, bail};
 use serde_json::json;
@@ -28,8 +29,12 @@ impl Client {
         }
     }
 
+    pub fn all() -> &'static [Self] {
+        <Self as clap::ValueEnum>::value_variants()
+    }
+
     pub fn named(name: &str) -> Option<Self> {
-        <Self as clap::ValueEnum>::value_variants().iter().copied().find(|client| client.name() == name)
+        Self::all().iter().copied().find(|client| client.name() == name)
     }
 
     /// Within the project.
@@ -71,6 +76,13 @@ impl Client {
         let quote = |word: &str| format!("'{}'", word.replace('\'', r"'\''"));
         let flags: String = flags.iter().map(|flag| format!(" {}", quote(flag))).collect();
         format!("test -x {0} && exec {0} hook {1}{flags} || true # loopwarden", quote(program), self.name())
+    }
+
+    /// The program that a [`hook_line`](Self::hook_line) in these settings calls.
+    pub fn hook_program(settings: &str) -> Option<String> {
+        let (_, rest) = settings[..settings.find(" || true # loopwarden")?].rsplit_once("test -x '")?;
+        let text: String = serde_json::from_str(&format!("\"{}\"", rest.split_once("' && exec")?.0)).ok()?;
+        Some(text.replace(r"'\''", "'"))
     }
 
     /// `settings` with our hooks set to `line`, or with `None` taken out. It is returned as it is if that changes nothing.

@@ -6,13 +6,14 @@ use loopwarden_core::machine::select::{Coverage, Key, Kind, Settlement};
 use super::{YES, answer};
 use crate::act::wrap::wrap;
 use crate::config::suggest;
-use crate::config::work::LaneTable;
+use crate::config::work::{CoveredBy, LaneTable};
 use crate::context::Context;
 use crate::view::console::{print_json, print_line, say, warn};
 use crate::{select, sys};
 
 #[derive(clap::Args)]
 pub struct Covered {
+    /// The lane
     lane: String,
     /// Print the answer as JSON
     #[arg(long)]
@@ -21,6 +22,7 @@ pub struct Covered {
 
 #[derive(clap::Args)]
 pub struct Cover {
+    /// The lane
     lane: String,
     /// The timer's job
     #[arg(last = true, required = true, value_name = "CMD")]
@@ -38,6 +40,12 @@ fn lane<'a>(context: &'a Context, name: &str) -> Result<(&'a LaneTable, Key)> {
     };
     let table = lanes.get(name).ok_or_else(|| anyhow!("there is no lane `{name}`; {}", remedy()))?;
     Ok((table, Key { id: name.into(), kind: Kind::Lane }))
+}
+
+pub fn covering<'a>(context: &'a Context, name: &str) -> Result<(&'a CoveredBy, Key)> {
+    let (table, key) = lane(context, name)?;
+    let missing = || format!("the lane `{name}` has no covered_by, so there is no artifact to set");
+    Ok((table.covered_by.as_ref().with_context(missing)?, key))
 }
 
 pub fn covered(context: &Context, args: &Covered) -> Result<u8> {
@@ -60,11 +68,7 @@ pub fn covered(context: &Context, args: &Covered) -> Result<u8> {
 }
 
 pub fn cover(context: &Context, args: &Cover) -> Result<u8> {
-    let (table, key) = lane(context, &args.lane)?;
-    let cover = table
-        .covered_by
-        .as_ref()
-        .with_context(|| format!("the lane `{}` has no covered_by, so there is no artifact to set", key.id))?;
+    let (cover, key) = covering(context, &args.lane)?;
     let (claims, holder, ttl) = (context.claims(), select::living_holder(cover.unit(), true), context.config.ttl());
     let hold = || claims.transact(|ledger| ledger.claim(&key, &holder, ttl, sys::wall()));
     match hold() {

@@ -26,6 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The client that calls
     pub client: Client,
 }
 

@@ -2,33 +2,39 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
+use clap::builder::PossibleValuesParser;
 use loopwarden_core::machine::text::plain;
 
-use super::YES;
+use super::{YES, service};
 use crate::act::rewrite;
 use crate::config::variable;
 use crate::context::{Context, Globals};
 use crate::install::Client;
+use crate::install::service::Manager;
 use crate::tasks::{LARGEST_SOURCE, read_file};
 use crate::view::console::{print, print_line, say};
 
 #[derive(clap::Args)]
 pub struct Args {
-    client: Client,
-    /// Print the settings as they would be, and write nothing
+    /// A client, for its hook; or a service manager, for units
+    #[arg(value_parser = PossibleValuesParser::new(Client::all().iter().map(|client| client.name()).chain(["systemd", "launchd"])))]
+    what: String,
+    /// Print the files as they would be, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Take the hook out again
+    /// Take it out again
     #[arg(long)]
     remove: bool,
     /// Another settings file, such as .claude/settings.local.json [default: the project's]
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
+    #[command(flatten)]
+    service: service::Args,
 }
 
-/// The hook must find what this command was told, since the client will not be told the same.
-fn flags(context: &Context, globals: &Globals) -> Vec<String> {
+/// A hook or a unit must find what this command was told, since whoever starts it will not be told the same.
+pub fn flags(context: &Context, globals: &Globals) -> Vec<String> {
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let named = [
         ("--loop", globals.name.as_ref().map(ToString::to_string)),
@@ -42,8 +48,13 @@ fn flags(context: &Context, globals: &Globals) -> Vec<String> {
 }
 
 pub fn main(context: &Context, globals: &Globals, args: &Args) -> Result<u8> {
-    let (client, file) =
-        (args.client, args.file.clone().unwrap_or_else(|| context.project.join(args.client.settings_file())));
+    let Some(client) = Client::named(&args.what) else {
+        ensure!(args.file.is_none(), "--file is for a client's settings; units go to --dir");
+        let manager = if args.what == "systemd" { Manager::Systemd } else { Manager::Launchd };
+        return service::main(context, globals, manager, &args.service, (args.dry_run, args.remove));
+    };
+    ensure!(!args.service.is_given(), "--dir, --cover, --every and a command are for systemd and launchd");
+    let file = args.file.clone().unwrap_or_else(|| context.project.join(client.settings_file()));
     let leaving = || format!("leaving {} as it is", file.display());
     let before = match read_file(&file, LARGEST_SOURCE) {
         Err(error) if error.kind() == ErrorKind::NotFound => None,

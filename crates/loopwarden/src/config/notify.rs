@@ -18,6 +18,7 @@ use crate::{net, sys};
 const MOST_CHANNELS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Ntfy,
@@ -55,38 +56,28 @@ impl Layer for Severity {}
 
 table! {
     NotifyKeys {
-        /// The service.
         kind: Option<Kind>,
-        /// What `status` and `notify --test` call it. The default is its kind.
         name: Option<String>,
-        /// The least that is sent here. The default is "notice", and "warning" for PagerDuty.
+        #[cfg_attr(test, schemars(with = "super::editor::OneOf<Severity>"))]
         min_severity: Option<Severity>,
-        /// Whether a page may quote the agent's screen.
         excerpts: Option<bool>,
-        /// For one attempt. The default is "10s".
         timeout: Option<Period>,
-        /// The webhook's URL, or the service's base URL.
         #[serde(alias = "base_url")]
         url: Option<String>,
         url_env: Option<String>,
         url_file: Option<Place>,
-        /// Telegram's bot token, or a bearer token for ntfy, Alertmanager or a webhook.
         token: Option<String>,
         token_env: Option<String>,
         token_file: Option<Place>,
-        /// For ntfy, unless the URL ends in it.
         topic: Option<String>,
         topic_env: Option<String>,
         topic_file: Option<Place>,
-        /// For Telegram.
         chat_id: Option<Label>,
         chat_id_env: Option<String>,
         chat_id_file: Option<Place>,
-        /// For PagerDuty.
         routing_key: Option<String>,
         routing_key_env: Option<String>,
         routing_key_file: Option<Place>,
-        /// It gets the page as JSON on stdin.
         command: Option<CommandLine>,
     }
 }

@@ -22,6 +22,7 @@ macro_rules! table {
     ($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $key:ident: $kind:ty,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Debug, Default, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(default, deny_unknown_fields, expecting = "a table")]
         pub struct $name { $($(#[$note])* pub $key: $kind,)* }
 
@@ -51,14 +52,17 @@ table! {
         command_timeout: Option<Period>,
         disk: DiskTable,
         defaults: LoopTable,
+        #[cfg_attr(test, schemars(with = "BTreeMap<String, LoopTable>"))]
         r#loop: BTreeMap<LoopName, LoopTable>,
         agent: BTreeMap<String, AgentTables>,
         project: Option<String>,
+        #[cfg_attr(test, schemars(with = "super::work::TaskKeys"))]
         tasks: Option<TasksTable>,
         lane: BTreeMap<String, LaneTable>,
         selector: SelectorTable,
         drift: Option<Vec<DriftTable>>,
         on_drift: Option<OnDrift>,
+        #[cfg_attr(test, schemars(with = "Vec<super::notify::NotifyKeys>"))]
         notify: Option<Vec<NotifyTable>>,
         host: Option<String>,
         ping_url: Option<String>,
@@ -121,9 +125,11 @@ table! {
         thaw: Option<CommandLine>,
         kill: Option<CommandLine>,
 
+        #[cfg_attr(test, schemars(with = "String"))]
         tmux: Option<Target>,
         tmux_socket: Option<Place>,
         heartbeat: Option<Place>,
+        #[cfg_attr(test, schemars(with = "Vec<super::editor::OneOf<Rung>>"))]
         on_hang: Option<Vec<Rung>>,
         step_after: Option<Length>,
         nudge_prompt: Option<String>,

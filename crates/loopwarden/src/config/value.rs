@@ -77,6 +77,9 @@ macro_rules! scalar {
         }
 
         impl Layer for $name {}
+
+        #[cfg(test)]
+        super::editor::shape!($name, schemars::json_schema!({ "type": ["string", "number"] }));
     };
 }
 
@@ -169,6 +172,7 @@ impl Layer for Label {}
 
 /// A path, absolute once its file has been read.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Place(pub PathBuf);
 
 fn expand(path: &Path) -> PathBuf {

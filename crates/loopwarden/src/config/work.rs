@@ -66,6 +66,7 @@ table! {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a table with unit, artifact and fresh_for")]
 pub struct CoveredBy {
     pub unit: Option<String>,
@@ -102,6 +103,7 @@ table! {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum OnDrift {
     Halt,
@@ -111,6 +113,7 @@ pub enum OnDrift {
 impl Layer for OnDrift {}
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a [[drift]] table")]
 pub struct DriftTable {
     pub name: String,
@@ -140,6 +143,7 @@ table! {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Tally {
     Open,

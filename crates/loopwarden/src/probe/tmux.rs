@@ -54,6 +54,13 @@ pub struct Pane {
     title: String,
 }
 
+impl Pane {
+    /// A target that means this pane.
+    pub fn address(&self) -> String {
+        format!("{}:{}.{}", self.session, self.window_index, self.index)
+    }
+}
+
 #[derive(Default)]
 pub struct Server {
     /// Empty if no server is running.

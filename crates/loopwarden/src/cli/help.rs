@@ -1,0 +1,155 @@
+//! The help, grouped by job and with examples, and the man pages and completions that come from it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use clap::{Command, CommandFactory};
+
+use super::{Cli, YES};
+use crate::view::console::print;
+use crate::view::layout::hanging;
+
+/// Each command under its job, with its examples.
+type Group = (&'static str, &'static [(&'static str, &'static [&'static str])]);
+
+const GROUPS: [Group; 7] = [
+    (
+        "Supervise",
+        &[
+            ("run", &["--prompt-file PROMPT.md -- claude -p", "--once --hang-after 20m -- codex exec '{prompt}'"]),
+            ("watch", &["--tmux agent0", "--tmux 'agent*' --hang-after 20m", "--once --heartbeat /var/tmp/beat"]),
+            ("gate", &["--wait", "--peek --json"]),
+        ],
+    ),
+    (
+        "Set up",
+        &[
+            ("init", &["--dry-run"]),
+            ("doctor", &["--json"]),
+            ("install", &["claude", "systemd -- claude -p", "systemd --cover sweep --every 1h -- ./sweep.sh"]),
+            ("schema", &[]),
+            ("completions", &["bash"]),
+        ],
+    ),
+    (
+        "See what happened",
+        &[
+            ("status", &["--watch", "agent0"]),
+            ("report", &["--since 22:00", "--since 7d --html week.html"]),
+            ("log", &["--follow --loop agent0", "--since 2h --json"]),
+            ("serve", &["--listen 0.0.0.0:9477 --token-file token"]),
+            ("screen", &["pane.txt --agent claude"]),
+            ("replay", &["--loop agent0 --hang-after 10m"]),
+        ],
+    ),
+    (
+        "Steer",
+        &[
+            ("pause", &["--reason deploy"]),
+            ("resume", &[]),
+            ("stop", &["--reason 'all done'"]),
+            ("restart", &["--handoff NOTES.md"]),
+            ("tell", &["'Leave the parser alone.'"]),
+            ("forget", &["--loop old"]),
+        ],
+    ),
+    (
+        "Choose work",
+        &[
+            ("next", &["--claim --ttl 2h --json"]),
+            ("done", &["docs --outcome noop"]),
+            ("covered", &["sweep"]),
+            ("cover", &["sweep -- ./sweep.sh"]),
+            ("sweep", &["--apply"]),
+        ],
+    ),
+    (
+        "For the agent",
+        &[
+            ("quiet", &["55m --reason 'waiting for CI'", "-- make release"]),
+            ("beat", &[]),
+            ("notify", &["'The release needs your signature.'", "--test"]),
+            ("inbox", &["--peek"]),
+        ],
+    ),
+    ("For its client", &[("hook", &["claude"])]),
+];
+
+const CLOSING: &str = "\
+Examples:
+  loopwarden run --prompt-file PROMPT.md -- claude -p
+  while loopwarden gate --wait; do ./agent.sh; done
+  loopwarden watch --tmux agent0
+  loopwarden report --html night.html
+
+Exit codes: 0 yes, 1 no (halted, needs attention), 2 error.";
+
+fn with_examples() -> Command {
+    let commands = GROUPS.iter().flat_map(|(_, commands)| *commands).filter(|(_, examples)| !examples.is_empty());
+    commands.fold(Cli::command().after_help(CLOSING), |cli, (name, examples)| {
+        let lines: String = examples.iter().map(|example| format!("\n  loopwarden {name} {example}")).collect();
+        cli.mut_subcommand(name, |command| command.after_help(format!("Examples:{lines}")))
+    })
+}
+
+pub fn command() -> Command {
+    let (cli, mut listing) = (with_examples(), String::new());
+    for (job, commands) in GROUPS {
+        listing += &format!("{job}:\n");
+        for (name, _) in commands {
+            let about = cli.find_subcommand(name).and_then(Command::get_about).map(ToString::to_string);
+            listing += &hanging(&format!("  {name:13}"), 15, &about.unwrap_or_default(), usize::MAX);
+        }
+        listing.push('\n');
+    }
+    cli.help_template(format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}Options:\n{{options}}{{after-help}}"
+    ))
+}
+
+#[derive(clap::Args)]
+pub struct Completions {
+    /// The shell
+    shell: clap_complete::Shell,
+}
+
+pub fn completions(args: &Completions) -> u8 {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut with_examples(), "loopwarden", &mut script);
+    print(&String::from_utf8_lossy(&script));
+    YES
+}
+
+#[derive(clap::Args)]
+pub struct Manual {
+    dir: PathBuf,
+}
+
+pub fn manual(Manual { dir }: &Manual) -> Result<u8> {
+    let written = fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(with_examples(), dir));
+    written.with_context(|| format!("cannot write the man pages in {}", dir.display())).map(|()| YES)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_command_is_in_one_group_and_every_example_parses() {
+        let mut grouped: Vec<&str> = GROUPS.iter().flat_map(|(_, commands)| *commands).map(|(name, _)| *name).collect();
+        grouped.sort_unstable();
+        let cli = Cli::command();
+        let shown: BTreeSet<&str> =
+            cli.get_subcommands().filter(|command| !command.is_hide_set()).map(Command::get_name).collect();
+        assert_eq!(grouped, shown.into_iter().collect::<Vec<_>>());
+        for (name, examples) in GROUPS.iter().flat_map(|(_, commands)| *commands) {
+            for example in *examples {
+                let words = shlex::split(&format!("loopwarden {name} {example}")).unwrap();
+                command().try_get_matches_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
+            }
+        }
+    }
+}
