@@ -9,7 +9,11 @@ install_package() {
   if command -v apt-get >/dev/null; then
     [[ -n ${apt_updated-} ]] || ${sudo[@]+"${sudo[@]}"} apt-get update -qq
     apt_updated=1
-    ${sudo[@]+"${sudo[@]}"} env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1" >/dev/null
+    ${sudo[@]+"${sudo[@]}"} env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1" >/dev/null || return
+    if [[ -d /run/systemd/system && $1 =~ ^(etcd-server|prometheus.*|monit)$ ]]; then
+      # Debian starts what it installs. The tests start their own, on loopback.
+      ${sudo[@]+"${sudo[@]}"} systemctl disable --now "${1%-server}"
+    fi
   elif command -v dnf >/dev/null; then
     ${sudo[@]+"${sudo[@]}"} dnf install -y -q "$1"
   elif command -v brew >/dev/null; then

@@ -1,5 +1,6 @@
 //! Finding, reading and layering the config files.
 
+pub mod claims;
 #[cfg(test)]
 mod editor;
 mod error;

@@ -86,7 +86,9 @@ fn agent_panes(dir: &Path, socket: Option<&Path>) -> Option<Vec<String>> {
     let reader = Reader { profiles: &profiles, agent: AUTO, known: None, nudge: "", zones: &SystemZones };
     let has_agent = |pane: &&Pane| {
         let shown = server.screen(pane).map(|screen| reader.read(&screen, sys::wall()));
-        shown.is_some_and(|sight| sight.agent.is_some() || Client::named(&pane.command).is_some())
+        shown.is_some_and(|sight| {
+            sight.agent.is_some() || pane.command.rsplit('/').next().and_then(Client::named).is_some()
+        })
     };
     let is_alone = |pane: &Pane| server.panes.iter().filter(|other| other.session == pane.session).count() == 1;
     let target = |pane: &Pane| if is_alone(pane) { pane.session.clone() } else { pane.address() };

@@ -44,6 +44,11 @@ pub fn check_url(url: &str) -> Result<Uri, String> {
     url.parse().ok().filter(is_web).ok_or_else(|| "this is not a URL that starts with http:// or https://".into())
 }
 
+/// All of a URL that may be shown.
+pub fn host_of(url: &str) -> String {
+    check_url(url).ok().and_then(|uri| Some(uri.authority()?.as_str().rsplit('@').next()?.into())).unwrap_or_default()
+}
+
 /// By the rules that curl follows, except that this machine is never reached through a proxy.
 fn proxy_for(uri: &Uri) -> Result<Option<Proxy>, String> {
     let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);

@@ -10,8 +10,7 @@ use loopwarden_core::machine::time::Span;
 use crate::config::Config;
 use crate::config::work::LaneTable;
 use crate::context::Context;
-use crate::store::ledger::{Claims, FileClaims};
-use crate::{sys, tasks};
+use crate::{claims, sys, tasks};
 
 /// Reads the tasks, the artifacts, and the answers of the lanes' `available_if` commands.
 pub fn gather(config: &Config, project: &Path) -> Result<Work> {
@@ -21,8 +20,9 @@ pub fn gather(config: &Config, project: &Path) -> Result<Work> {
 }
 
 pub fn lanes(config: &Config) -> Vec<Lane> {
+    let elsewhere = claims::covered_elsewhere(config);
     let read = |(name, table): (&String, &LaneTable)| {
-        let cover = table.covered_by.as_ref().map(|cover| cover.read());
+        let cover = table.cover(name, &elsewhere);
         Lane {
             name: name.clone(),
             score: table.score.unwrap_or(0.0),
@@ -52,16 +52,7 @@ pub fn lanes(config: &Config) -> Vec<Lane> {
     lanes
 }
 
-/// A holder whose claims end with this process.
-pub fn living_holder(name: &str, timer: bool) -> Holder {
-    Holder { name: name.into(), timer, process: Some((sys::pid_space(), sys::now().boot, sys::this_process())) }
-}
-
 impl Context {
-    pub fn claims(&self) -> Box<dyn Claims> {
-        Box::new(FileClaims::new(&self.store, self.config.project.as_deref(), &self.project))
-    }
-
     /// Picks and leases in one step.
     pub fn claim(&self, work: &Work, holder: &Holder, ttl: Span) -> Result<Choice> {
         let policy = self.config.select_policy();

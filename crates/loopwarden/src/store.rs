@@ -3,7 +3,6 @@
 pub mod document;
 mod handoff;
 pub mod journal;
-pub mod ledger;
 mod names;
 pub mod outbox;
 pub mod output;

@@ -92,7 +92,7 @@ pub enum Fact {
     Picked(String),
     /// `run` waits, for this reason.
     NoWork(String),
-    /// Another holder has the work that the iteration is doing.
+    /// Why the work that the iteration is doing is no longer its own.
     LeaseLost(String),
     /// `run` has frozen its command on the operator's Ctrl-Z, or has gone on.
     Suspended(bool),

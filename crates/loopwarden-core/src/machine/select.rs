@@ -12,5 +12,5 @@ mod task;
 pub use self::backlog::{Backlog, Release};
 pub use self::choose::{Candidate, Choice, Pick, Work};
 pub use self::lane::{Artifact, Cover, Coverage, Lane};
-pub use self::ledger::{Holder, Key, Kind, Lease, Ledger, SelectPolicy, Settlement};
+pub use self::ledger::{Claim, Holder, Key, Kind, Lease, Ledger, SelectPolicy, Settlement};
 pub use self::task::{Task, TaskState};

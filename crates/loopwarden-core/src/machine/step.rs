@@ -190,9 +190,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
         }
         Fact::Picked(id) => state.run.pick = Some(excerpt(id, 200)),
         Fact::NoWork(why) => state.run.no_work = Some(excerpt(why, 400)),
-        Fact::LeaseLost(holder) => {
-            state.run.interrupt(format!("its lease ran out, and {} has the work now", excerpt(holder, 80)), cx)
-        }
+        Fact::LeaseLost(why) => state.run.interrupt(excerpt(why, 300), cx),
         Fact::Suspended(suspended) => state.run.suspend(*suspended),
         Fact::Exited => state.run.exited(),
         Fact::Ended(ending) => {

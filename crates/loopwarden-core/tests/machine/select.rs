@@ -214,7 +214,10 @@ fn a_claim_is_its_holders_until_it_is_settled_or_runs_out() {
 
     board.pass("2h");
     assert_eq!(board.claim("c"), Some(first.clone()));
-    assert_eq!(board.ledger.renew(&first, &holder("a"), since, board.now), Lease::Lost("c".into()));
+    assert_eq!(
+        board.ledger.renew(&first, &holder("a"), since, board.now),
+        Lease::Lost("its lease ran out, and c has the work now".into())
+    );
     assert_eq!(board.ledger.renew(&second, &holder("b"), since, board.now), Lease::Held, "nobody took it meanwhile");
 }
 

@@ -8,8 +8,8 @@ use crate::act::wrap::wrap;
 use crate::config::suggest;
 use crate::config::work::{CoveredBy, LaneTable};
 use crate::context::Context;
+use crate::sys;
 use crate::view::console::{print_json, print_line, say, warn};
-use crate::{select, sys};
 
 #[derive(clap::Args)]
 pub struct Covered {
@@ -52,13 +52,13 @@ pub fn covered(context: &Context, args: &Covered) -> Result<u8> {
     let (table, key) = lane(context, &args.lane)?;
     let ledger = context.claims().read()?;
     let running = ledger.live(sys::wall()).find(|(own, holder, _)| **own == key && holder.timer);
-    let (covered, reason, until) =
-        match (table.covered_by.as_ref().map(|cover| cover.read().judge(sys::wall())), running) {
-            (Some(Coverage::Covered { reason, until }), _) => (true, reason, Some(until.whole())),
-            (_, Some((_, timer, _))) => (true, format!("{} is running it now", timer.name), None),
-            (Some(Coverage::Stale(reason) | Coverage::Unproven(reason)), None) => (false, reason, None),
-            (None, None) => (false, "it has no covered_by".into(), None),
-        };
+    let (covered, reason, until) = match (table.cover(&key.id, &ledger).map(|cover| cover.judge(sys::wall())), running)
+    {
+        (Some(Coverage::Covered { reason, until }), _) => (true, reason, Some(until.whole())),
+        (_, Some((_, timer, _))) => (true, format!("{} is running it now", timer.name), None),
+        (Some(Coverage::Stale(reason) | Coverage::Unproven(reason)), None) => (false, reason, None),
+        (None, None) => (false, "it has no covered_by".into(), None),
+    };
     if args.json {
         print_json(&serde_json::json!({ "lane": key.id, "covered": covered, "reason": reason, "until": until }));
     } else {
@@ -69,7 +69,7 @@ pub fn covered(context: &Context, args: &Covered) -> Result<u8> {
 
 pub fn cover(context: &Context, args: &Cover) -> Result<u8> {
     let (cover, key) = covering(context, &args.lane)?;
-    let (claims, holder, ttl) = (context.claims(), select::living_holder(cover.unit(), true), context.config.ttl());
+    let (claims, holder, ttl) = (context.claims(), context.living_holder(cover.unit(), true), context.config.ttl());
     let hold = || claims.transact(|ledger| ledger.claim(&key, &holder, ttl, sys::wall()));
     match hold() {
         Ok(Ok(())) => {}
@@ -83,8 +83,16 @@ pub fn cover(context: &Context, args: &Cover) -> Result<u8> {
     // Before the lane is let go, so that no agent finds it both free and stale.
     let touched = matches!(code, Ok(YES)).then(|| cover.touch());
     let outcome = if touched.is_some() { Settlement::Productive } else { Settlement::Released };
-    let _ =
-        claims.transact(|ledger| ledger.settle(&key, &holder, outcome, &context.config.select_policy(), sys::wall()));
+    let shared = touched.is_some() && context.config.shares_claims();
+    let settled = claims.transact(|ledger| {
+        if shared {
+            ledger.note_cover(&key.id, sys::wall());
+        }
+        ledger.settle(&key, &holder, outcome, &context.config.select_policy(), sys::wall())
+    });
+    if let Some(error) = settled.err().filter(|_| shared) {
+        warn!("the lane stays open on other hosts: {error:#}");
+    }
     if let Some(Err(error)) = touched {
         warn!("the lane stays open, since {} cannot be set: {error}", cover.artifact);
     }

@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 fn holder(context: &Context, access: Access) -> Holder {
-    Holder { name: context.meant_loop(access).to_string(), ..Holder::default() }
+    context.holder(context.meant_loop(access).as_str())
 }
 
 pub fn main(context: &Context, args: &Args) -> Result<u8> {

@@ -110,6 +110,7 @@ fn the_schema_has_every_key_and_the_manual_explains_it() {
         ("/definitions/DiskTable", "`[disk]`"),
         ("/definitions/LoopTable", "`[loop.NAME]`"),
         ("/definitions/SelectorTable", "`[selector]`"),
+        ("/definitions/ClaimsTable", "`[claims]`"),
         ("/definitions/NotifyKeys", "`[[notify]]`"),
     ];
     for (pointer, heading) in tables {

@@ -9,6 +9,7 @@ use loopwarden_core::machine::screen::{AUTO, Profiles};
 use loopwarden_core::machine::units::Threshold;
 use serde::Deserialize;
 
+use super::claims::ClaimsTable;
 use super::notify::NotifyTable;
 use super::suggest;
 use super::value::{
@@ -64,6 +65,7 @@ table! {
         on_drift: Option<OnDrift>,
         #[cfg_attr(test, schemars(with = "Vec<super::notify::NotifyKeys>"))]
         notify: Option<Vec<NotifyTable>>,
+        claims: ClaimsTable,
         host: Option<String>,
         ping_url: Option<String>,
         ping_url_env: Option<String>,
@@ -161,6 +163,7 @@ impl Config {
         self.disk.check()?;
         self.check_work()?;
         self.check_notify()?;
+        self.check_claims()?;
         for (name, tables) in &self.agent {
             for spec in &tables.0 {
                 spec.check().or_else(|(key, error)| fault(&["agent", name, key], error.0))?;

@@ -6,19 +6,19 @@ use std::path::Path;
 use anyhow::Result;
 use loopwarden_core::machine::disk::DiskReport;
 use loopwarden_core::machine::outbox::{Route, Undelivered};
-use loopwarden_core::machine::select::Coverage;
+use loopwarden_core::machine::select::{Coverage, Ledger};
 use loopwarden_core::machine::time::Wall;
 use loopwarden_core::machine::{Fact, LoopName, Role, State, Status};
 use serde::Serialize;
 
 use super::Driver;
-use crate::config::work::{CoveredBy, LaneTable};
+use crate::config::work::LaneTable;
 use crate::context::Context;
 use crate::probe::tmux::Target;
 use crate::store::document::Access;
 use crate::store::signals::Listing;
 use crate::store::tick::Tick;
-use crate::sys;
+use crate::{claims, sys};
 
 #[derive(Serialize)]
 pub struct Snapshot {
@@ -45,15 +45,15 @@ pub struct LaneStatus {
 }
 
 impl LaneStatus {
-    fn read((name, table): (&String, &LaneTable)) -> Self {
-        let (cover, now) = (table.covered_by.as_ref().map(CoveredBy::read), sys::wall());
+    fn read(name: &str, table: &LaneTable, elsewhere: &Ledger) -> Self {
+        let (cover, now) = (table.cover(name, elsewhere), sys::wall());
         let (covered, reason) = match cover.as_ref().map(|cover| cover.judge(now)) {
             Some(Coverage::Covered { reason, .. }) => (true, reason),
             Some(Coverage::Stale(reason) | Coverage::Unproven(reason)) => (false, reason),
             None => (false, "no timer covers it".into()),
         };
         let artifact_age = cover.as_ref().and_then(|cover| cover.ran(now)).map(|ran| now.since(ran).0 / 1000);
-        Self { lane: name.clone(), unit: cover.map(|cover| cover.unit), covered, reason, artifact_age }
+        Self { lane: name.into(), unit: cover.map(|cover| cover.unit), covered, reason, artifact_age }
     }
 }
 
@@ -79,6 +79,7 @@ impl Snapshot {
     }
 
     pub fn empty(context: &Context) -> Self {
+        let elsewhere = claims::covered_elsewhere(&context.config);
         let watcher = context
             .store
             .last_tick()
@@ -89,7 +90,7 @@ impl Snapshot {
             errors: Vec::new(),
             outbox: context.store.undelivered(),
             channels: context.config.routes().iter().map(|route| Route::name_in(&route.id).into()).collect(),
-            lanes: context.config.lane.iter().map(LaneStatus::read).collect(),
+            lanes: context.config.lane.iter().map(|(name, table)| LaneStatus::read(name, table, &elsewhere)).collect(),
         }
     }
 

@@ -5,13 +5,20 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use glob::Pattern;
-use loopwarden_core::machine::select::Cover;
+use loopwarden_core::machine::select::{Cover, Ledger};
 use loopwarden_core::machine::time::Wall;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 
 use super::disk;
-use crate::config::work::CoveredBy;
+use crate::config::work::{CoveredBy, LaneTable};
 use crate::sys;
+
+impl LaneTable {
+    /// By its artifact here, and by what `ledger` knows of other hosts.
+    pub fn cover(&self, name: &str, ledger: &Ledger) -> Option<Cover> {
+        Some(self.covered_by.as_ref()?.read().also_ran(ledger.covered_at(name, sys::wall())))
+    }
+}
 
 impl CoveredBy {
     fn literal(&self) -> PathBuf {
@@ -38,7 +45,7 @@ impl CoveredBy {
         }
     }
 
-    pub fn read(&self) -> Cover {
+    fn read(&self) -> Cover {
         let artifact = self
             .matches()
             .map(|found| found.into_iter().map(|(time, _)| time).collect())

@@ -9,15 +9,16 @@ use loopwarden_core::machine::{Fact, Role};
 
 use super::lease::Leased;
 use super::{LONGEST_DOZE, Session};
+use crate::claims::Unreachable;
 use crate::drive::gate::Asking;
 use crate::drive::survey::{Surveyed, survey};
 use crate::store::document::Access;
+use crate::sys;
 use crate::view::console::{say, warn};
-use crate::{select, sys};
 
 pub enum Admission {
     /// With a claim, if the project has tasks or lanes.
-    Go(Option<Leased>),
+    Go(Option<Box<Leased>>),
     /// `--once` has skipped its turn, or we have been told to end.
     No,
 }
@@ -69,14 +70,16 @@ impl Session<'_> {
                 None => (told.cause.clone(), String::new()),
                 Some(_) if !context.config.has_work() => return Ok(Admission::Go(None)),
                 Some(work) => match work.map_err(|why| anyhow!(why)).and_then(|work| self.claim(&work, &mut told)) {
-                    Ok(Ok(leased)) => return Ok(Admission::Go(Some(leased))),
+                    Ok(Ok(leased)) => return Ok(Admission::Go(Some(Box::new(leased)))),
                     Ok(Err(why)) => {
                         self.check_done();
                         facts.extend([Fact::Present, Fact::NoWork(why.clone())]);
                         ("no work".into(), format!("waiting: {why}"))
                     }
-                    Err(error) if self.done == 0 && told.cause.is_empty() => return Err(error),
-                    // An agent may be half way through writing the file.
+                    Err(error) if self.done == 0 && told.cause.is_empty() && !error.is::<Unreachable>() => {
+                        return Err(error);
+                    }
+                    // An agent may be half way through writing the file, or etcd may be electing a leader.
                     Err(error) => {
                         facts.push(Fact::Unreadable(format!("{error:#}")));
                         ("error".into(), format!("waiting: {error:#}"))
@@ -109,7 +112,7 @@ impl Session<'_> {
     /// The claim, or why there is nothing to claim.
     fn claim(&self, work: &Work, told: &mut Told) -> Result<Result<Leased, String>> {
         let (context, name) = (self.driver.context, &self.driver.name);
-        let (holder, since) = (select::living_holder(name.as_str(), false), sys::wall());
+        let (holder, since) = (context.living_holder(name.as_str(), false), sys::wall());
         let mut choice = context.claim(work, &holder, context.config.ttl())?;
         // Those about artifacts have gone out as notices.
         for warning in work

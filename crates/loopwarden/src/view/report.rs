@@ -6,7 +6,7 @@ pub mod text;
 
 use loopwarden_core::machine::outcome::Outcome;
 use loopwarden_core::machine::text::{count, excerpt, some_of};
-use loopwarden_core::machine::time::Wall;
+use loopwarden_core::machine::time::{Span, Wall};
 use loopwarden_core::machine::units::Bytes;
 
 use super::{dated, minute, status};
@@ -81,6 +81,12 @@ impl Report {
     pub fn period(&self) -> String {
         let cut = self.history.cut_at.map(|start| format!("; the journal only goes back to {}", dated(start)));
         format!("{} to {} ({}){}", dated(self.from), dated(self.to), self.to.since(self.from), cut.unwrap_or_default())
+    }
+
+    /// The part of the period that a picture shows: a first hour of use is not squeezed into a corner.
+    fn shown(&self) -> (Wall, Wall) {
+        let first = self.history.loops.values().filter_map(|record| record.states.first()).map(|(at, _)| *at).min();
+        (first.unwrap_or(self.from).min(self.to - Span::mins(1)).max(self.from), self.to)
     }
 
     pub fn pages(&self) -> usize {

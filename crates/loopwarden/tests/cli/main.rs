@@ -1,10 +1,14 @@
 //! The binary, as a user runs it. These tests wait for conditions, never for a fixed time to prove one.
 
+mod claims;
 mod config;
+mod etcd;
+mod fleet;
 mod full_disk;
 mod gate;
 mod hook;
 mod ladder;
+mod manual;
 mod outcomes;
 mod pages;
 mod project;
@@ -13,11 +17,14 @@ mod receiver;
 mod replay;
 mod run;
 mod select;
+mod serve;
 mod services;
+mod setup;
 mod sweep;
 mod tasks;
 mod terminal;
 mod tmux;
 mod tree;
 mod tripwires;
+mod views;
 mod watch;

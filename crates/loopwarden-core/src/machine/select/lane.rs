@@ -46,6 +46,14 @@ impl Cover {
         time <= now + SKEW
     }
 
+    /// Counts a run on another host.
+    pub fn also_ran(mut self, at: Option<Wall>) -> Self {
+        if let Some(at) = at {
+            self.artifact = Ok([self.artifact.unwrap_or_default(), vec![at]].concat());
+        }
+        self
+    }
+
     /// When the timer last did its work.
     pub fn ran(&self, now: Wall) -> Option<Wall> {
         self.artifact.iter().flatten().copied().filter(|time| Self::is_past(*time, now)).max()

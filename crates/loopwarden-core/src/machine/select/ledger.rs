@@ -1,5 +1,6 @@
 //! A project's claims, cool-downs and recent picks. All of them fail open.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -57,6 +58,9 @@ pub struct Holder {
     /// A loop, or the label of a timer.
     pub name: String,
     pub timer: bool,
+    /// Its host and state directory, where claims are shared between machines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
     /// The process whose death ends the claim: where it runs, in which boot, and which it is.
     pub process: Option<(String, u64, Process)>,
 }
@@ -64,7 +68,8 @@ pub struct Holder {
 impl Holder {
     /// A loop is one holder across its processes. Each run of a timer is its own.
     fn is(&self, other: &Self) -> bool {
-        self.name == other.name && self.timer == other.timer && (!self.timer || self.process == other.process)
+        (&self.name, &self.site, self.timer) == (&other.name, &other.site, other.timer)
+            && (!self.timer || self.process == other.process)
     }
 }
 
@@ -103,20 +108,31 @@ pub enum Lease {
     Held,
     /// It has been settled, or was never taken.
     Ended,
-    /// It ran out, and this other holder has the work now.
+    /// Why the work is no longer the holder's.
     Lost(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Claim {
-    key: Key,
+pub struct Claim {
+    pub key: Key,
     holder: Holder,
     renewed: Wall,
-    ttl: Span,
+    pub ttl: Span,
+    /// The back end has it on a lease, and will end it by a clock of its own.
+    #[serde(skip)]
+    leased: bool,
 }
 
 impl Claim {
+    /// It is no longer so once it has been taken or renewed, and needs a new lease.
+    pub fn is_leased(&self) -> bool {
+        self.leased
+    }
+
     fn left(&self, now: Wall) -> Option<Span> {
+        if self.leased {
+            return Some((self.renewed + self.ttl).since(now).min(self.ttl).max(Span::secs(1)));
+        }
         Some((self.renewed + self.ttl).since(now)).filter(|left| *left > Span::ZERO && self.renewed <= now + SKEW)
     }
 }
@@ -162,18 +178,41 @@ pub struct Ledger {
     pub(super) rests: Vec<Rest>,
     /// The lanes that were last claimed, oldest first.
     picks: Vec<(String, Wall)>,
+    /// When `cover` last succeeded for each lane, where other hosts cannot see the artifact.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    covers: BTreeMap<String, Wall>,
 }
 
 impl Ledger {
     /// Drops the claims of the dead, and what is too old to matter. A claim that has merely run out stays for a
     /// while, so that a holder whose machine slept finds it again if nobody took it.
     pub fn tidy(&mut self, is_dead: impl Fn(&Holder) -> bool, now: Wall) {
-        self.claims.retain(|claim| now.since(claim.renewed + claim.ttl) < PICKS_COUNT_FOR && !is_dead(&claim.holder));
+        self.claims.retain(|claim| {
+            (claim.leased || now.since(claim.renewed + claim.ttl) < PICKS_COUNT_FOR) && !is_dead(&claim.holder)
+        });
         self.rests.retain(|rest| {
             now.since(rest.at + rest.cool_down) < if rest.strikes > 0 { STRIKES_COUNT_FOR } else { PICKS_COUNT_FOR }
         });
         self.rests.drain(..self.rests.len().saturating_sub(MOST_RESTS));
         self.picks.retain(|(_, at)| now.since(*at) < PICKS_COUNT_FOR);
+    }
+
+    /// For a back end that stores each claim by itself.
+    pub fn take_claims(&mut self) -> Vec<Claim> {
+        std::mem::take(&mut self.claims)
+    }
+
+    pub fn add_leased(&mut self, claim: Claim) {
+        self.claims.push(Claim { leased: true, ..claim });
+    }
+
+    pub fn note_cover(&mut self, lane: &str, now: Wall) {
+        self.covers.insert(lane.into(), now);
+    }
+
+    /// Another host's clock may be a little ahead.
+    pub fn covered_at(&self, lane: &str, now: Wall) -> Option<Wall> {
+        self.covers.get(lane).filter(|at| **at <= now + SKEW).map(|at| now.min(*at))
     }
 
     /// Every live claim, with its holder and the time that it has left.
@@ -206,7 +245,13 @@ impl Ledger {
         let process = holder.process.clone().or_else(|| before?.holder.process.clone());
         self.release_all(holder);
         self.claims.retain(|claim| claim.key != *key);
-        self.claims.push(Claim { key: key.clone(), holder: Holder { process, ..holder.clone() }, renewed: now, ttl });
+        self.claims.push(Claim {
+            key: key.clone(),
+            holder: Holder { process, ..holder.clone() },
+            renewed: now,
+            ttl,
+            leased: false,
+        });
         Ok(())
     }
 
@@ -217,12 +262,17 @@ impl Ledger {
     /// Renews a claim that was taken at `since`, if it still stands.
     pub fn renew(&mut self, key: &Key, holder: &Holder, since: Wall, now: Wall) -> Lease {
         let settled = self.rests.iter().any(|rest| rest.key == *key && rest.by == holder.name && rest.at >= since);
+        // A shared claim leaves no trace when it runs out, and another host may have come and gone since.
+        let lapsed = holder.site.is_some() && !settled && self.held_by(holder, now).is_none();
         match self.claims.iter_mut().find(|claim| claim.key == *key) {
             Some(claim) if claim.holder.is(holder) => {
-                claim.renewed = now;
+                (claim.renewed, claim.leased) = (now, false);
                 Lease::Held
             }
-            Some(claim) if !settled => Lease::Lost(claim.holder.name.clone()),
+            Some(claim) if !settled => {
+                Lease::Lost(format!("its lease ran out, and {} has the work now", claim.holder.name))
+            }
+            None if lapsed => Lease::Lost("its lease ran out".into()),
             _ => Lease::Ended,
         }
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 use loopwarden_core::machine::Condition;
-use loopwarden_core::machine::outcome::Outcome;
 use loopwarden_core::machine::text::excerpt;
 use loopwarden_core::machine::time::{Span, Wall};
 use loopwarden_core::machine::units::Bytes;
@@ -25,7 +24,6 @@ struct Page<'a> {
     /// `serve` adds links to other periods, and a script that fetches the page again.
     live: bool,
     total: Tally,
-    productive: u64,
     needs: Section,
     marks: Vec<Mark>,
     bands: Vec<Band>,
@@ -138,7 +136,7 @@ fn marks((from, to): Period) -> Vec<Mark> {
 }
 
 pub fn render(report: &Report, live: bool) -> String {
-    let (period, total) = ((report.from, report.to), report.history.total());
+    let (period, total) = (report.shown(), report.history.total());
     let band = |(name, record): (&str, &Record)| Band {
         name: excerpt(name, 100),
         state: report.now_of(name).map(|status| status.state.to_string()).unwrap_or_default(),
@@ -152,7 +150,7 @@ pub fn render(report: &Report, live: bool) -> String {
         report,
         host: excerpt(&report.host, 200),
         live,
-        productive: total.outcomes.get(&Outcome::Productive).copied().unwrap_or(0),
+
         total,
         needs: report.needs_you(),
         marks: marks(period),

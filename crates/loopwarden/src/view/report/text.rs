@@ -29,11 +29,11 @@ fn glyph(state: Condition) -> char {
 
 /// A band of states for each loop, the free space beneath them, and a key.
 fn timeline(report: &Report, width: usize) -> String {
-    let (period, length) = ((report.from, report.to), width - NAME_COLUMN - 1);
+    let (period, length) = (report.shown(), width - NAME_COLUMN - 1);
     let row = |name: &str, band: &str| {
         format!("{:NAME_COLUMN$} {band}", clip(&excerpt(name, 100), NAME_COLUMN)).trim_end().to_owned() + "\n"
     };
-    let (start, end) = (minute(report.from), minute(report.to));
+    let (start, end) = (minute(period.0), minute(period.1));
     let mut text = row("", &format!("{start}{end:>0$}", length.saturating_sub(start.len())));
     let mut seen = std::collections::BTreeSet::new();
     for (name, record) in report.records() {

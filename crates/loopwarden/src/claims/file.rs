@@ -1,36 +1,18 @@
-//! Where a project's claims are kept.
+//! The back end for one machine: a document in the state directory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use loopwarden_core::machine::select::{Holder, Ledger};
+use loopwarden_core::machine::select::Ledger;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Store;
-use super::document::Access;
+use super::{Claims, is_dead};
+use crate::store::Store;
+use crate::store::document::Access;
 use crate::sys;
 use crate::view::console::warn;
 
-/// A home for one project's [`Ledger`]. The rules stay in the core; a back end only makes their changes atomic.
-pub trait Claims: Send {
-    /// The ledger, less the claims of holders that are provably dead.
-    fn read(&self) -> Result<Ledger>;
-
-    /// Applies `change` as one atomic step. A back end that retries may call it more than once.
-    fn update(&self, change: &mut dyn FnMut(&mut Ledger)) -> Result<()>;
-}
-
-impl dyn Claims {
-    /// An update with a result.
-    pub fn transact<T>(&self, mut change: impl FnMut(&mut Ledger) -> T) -> Result<T> {
-        let mut result = None;
-        self.update(&mut |ledger| result = Some(change(ledger)))?;
-        result.context("the claims were not updated")
-    }
-}
-
-/// The back end for one machine: a document in the state directory.
 pub struct FileClaims {
     store: Store,
     file: PathBuf,
@@ -52,15 +34,8 @@ impl FileClaims {
             Some(name) => format!("name {name}").into_bytes(),
             None => git_common_dir(root).unwrap_or_else(|| root.into()).into_os_string().into_encoded_bytes(),
         };
-        Self { store: store.clone(), file: store.dir.join(format!("projects/{:016x}.state", xxh3_64(&identity))) }
+        Self { store: store.clone(), file: store.dir().join(format!("projects/{:016x}.state", xxh3_64(&identity))) }
     }
-}
-
-/// A process that we cannot see, in another container say, is not provably anything.
-fn is_dead(holder: &Holder) -> bool {
-    holder.process.as_ref().is_some_and(|(space, boot, process)| {
-        *space == sys::pid_space() && (*boot != sys::now().boot || !sys::is_alive(*process))
-    })
 }
 
 impl Claims for FileClaims {

@@ -1,0 +1,80 @@
+//! Where a project's claims are kept: in a file for one machine, or in etcd for several.
+
+mod etcd;
+mod file;
+mod gateway;
+
+use std::time::Instant;
+
+use anyhow::{Context as _, Result};
+use loopwarden_core::machine::select::{Holder, Ledger};
+use xxhash_rust::xxh3::xxh3_64;
+
+use self::etcd::EtcdClaims;
+use self::file::FileClaims;
+pub use self::gateway::Unreachable;
+use crate::config::Config;
+use crate::context::Context;
+use crate::sys;
+
+/// A home for one project's [`Ledger`]. The rules stay in the core; a back end only makes their changes atomic.
+pub trait Claims: Send {
+    /// The ledger, less the claims of holders that are provably dead.
+    fn read(&self) -> Result<Ledger>;
+
+    /// Applies `change` as one atomic step. A back end that retries may call it more than once.
+    fn update(&self, change: &mut dyn FnMut(&mut Ledger)) -> Result<()>;
+
+    /// No later call waits beyond this.
+    fn give_up_at(&mut self, _deadline: Instant) {}
+}
+
+impl dyn Claims {
+    /// An update with a result.
+    pub fn transact<T>(&self, mut change: impl FnMut(&mut Ledger) -> T) -> Result<T> {
+        let mut result = None;
+        self.update(&mut |ledger| result = Some(change(ledger)))?;
+        result.context("the claims were not updated")
+    }
+}
+
+/// A process that we cannot see, in another container say, is not provably anything.
+fn is_dead(holder: &Holder) -> bool {
+    holder.process.as_ref().is_some_and(|(space, boot, process)| {
+        *space == sys::pid_space() && (*boot != sys::now().boot || !sys::is_alive(*process))
+    })
+}
+
+/// What other hosts have covered. Coverage fails open, so without etcd that is nothing.
+pub fn covered_elsewhere(config: &Config) -> Ledger {
+    let wanted = config.shares_claims() && config.lane.values().any(|lane| lane.covered_by.is_some());
+    wanted.then(|| EtcdClaims::new(config, None).glance().ok()).flatten().unwrap_or_default()
+}
+
+impl Context {
+    pub fn claims(&self) -> Box<dyn Claims> {
+        match self.site() {
+            Some(site) => Box::new(EtcdClaims::new(&self.config, Some(site))),
+            None => Box::new(FileClaims::new(&self.store, self.config.project_name(), &self.project)),
+        }
+    }
+
+    /// Loops of one name are different loops on another host, or in another state directory.
+    fn site(&self) -> Option<String> {
+        let state_dir =
+            xxh3_64(self.store.dir().components().collect::<std::path::PathBuf>().as_os_str().as_encoded_bytes());
+        self.config.shares_claims().then(|| format!("{} {state_dir:x}", self.config.host()))
+    }
+
+    /// A holder whose claims end with their lease.
+    pub fn holder(&self, name: &str) -> Holder {
+        let site = self.site();
+        let name = if site.is_some() { format!("{name} on {}", self.config.host()) } else { name.into() };
+        Holder { name, site, ..Holder::default() }
+    }
+
+    /// A holder whose claims also end with this process.
+    pub fn living_holder(&self, name: &str, timer: bool) -> Holder {
+        Holder { timer, process: Some((sys::pid_space(), sys::now().boot, sys::this_process())), ..self.holder(name) }
+    }
+}

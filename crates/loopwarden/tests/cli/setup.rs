@@ -1,0 +1,108 @@
+//! `init`, `doctor` and the service units.
+
+use crate::project::{Project, Ran};
+use crate::tmux::Tmux;
+
+#[test]
+fn init_in_an_empty_directory_leads_to_a_working_loop_and_never_overwrites() {
+    let project = Project::new();
+    project.run("init").exits(0).says("loopwarden doctor");
+    project.run("doctor").exits(0);
+    assert!(!project.state.exists(), "doctor writes nothing");
+    project.run("run --once -- true").exits(0);
+    project.run("report").exits(0).says("1 iteration");
+    project.configure("not a config");
+    project.run("init").exits(2).says("already exists");
+    assert_eq!(project.read("loopwarden.toml"), "not a config");
+    project.run("doctor").exits(2).says("FAIL config").says("loopwarden.toml:1");
+}
+
+#[test]
+fn init_finds_the_client_the_prompt_the_tasks_and_the_agents_pane() {
+    let project = Project::new();
+    project.write("../bin/codex", "#!/bin/sh\necho \"codex got $*\"");
+    project.shell("chmod +x ../bin/codex; cp /bin/sleep ../bin/claude; mkdir tasks; touch AGENTS.md; echo Go. > PROMPT.md; echo '- [ ] Fix it' > TODO.md").exits(0);
+    let tmux = Tmux::new(&project);
+    tmux.session("night \"1\"", &["../bin/claude", "600"]);
+    tmux.shell("other");
+    let run = |line: &str| project.shell(&format!("PATH=$PWD/../bin:$PATH loopwarden {line}"));
+    run("init --tmux-socket ../tmux")
+        .exits(0)
+        .says("agent: codex prompt: PROMPT.md tasks: TODO.md tmux: night \"1\" next");
+    run("doctor").exits(0).says("matches 1 pane").says("run `loopwarden install codex`");
+    run("run --once --loop a").exits(0).says("codex got exec --json Go.").says("Fix it");
+}
+
+#[test]
+fn doctor_names_each_fault_with_its_remedy() {
+    let project = Project::new();
+    project.shell("mkdir .claude; cp \"$(command -v loopwarden)\" ../moved; ../moved install claude").exits(0);
+    project.run("doctor").exits(0).says("claude has the hook");
+    project.shell("rm ../moved").exits(0);
+    project.configure(
+        r#"disk.paths = ["missing"]
+        loop.a = { tmux = "gone", restart = ["no-such-program"] }
+        tasks.checklist = "missing.md"
+        lane.sweep.covered_by = { artifact = "proof", fresh_for = "1h" }
+        notify = [{ kind = "slack", url_env = "UNSET" }]"#,
+    );
+    let watcher = project.start("watch", "");
+    project.wait_for_text("../state/watch.tick", "process");
+    drop(watcher);
+    let report = project.run("doctor --json").exits(1).json();
+    let failed = report["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|check| check["status"] == "fail" && check["remedy"].is_string());
+    let failed: Vec<&str> = failed.map(|check| check["check"].as_str().unwrap()).collect();
+    assert_eq!(failed, ["disk", "command", "tmux", "hooks", "watcher", "tasks", "artifact", "notify"]);
+}
+
+const SERVICES: &str =
+    "[loop.a]\ncommand = [\"true\"]\n[lane.sweep]\ncovered_by = { artifact = \"proof\", fresh_for = \"3h\" }";
+const AWKWARD: [&str; 4] = ["echo", "100% of $HOME", "a \"b\" \\ <c> & d", ";"];
+
+#[test]
+fn the_units_pass_verification_with_a_real_systemd() {
+    let mut project = Project::new();
+    project.dir = project.root.join("my 100% app");
+    project.configure(SERVICES);
+    project.run("install systemd").exits(0).says("systemctl --user enable --now loopwarden-my-100-app-watch.service");
+    project.run("install systemd --loop b --every 30m -- true").exits(0);
+    Ran::of(project.command("install systemd --cover sweep --", "").args(AWKWARD)).exits(0);
+    let verify =
+        || project.shell("cd ~/.config/systemd/user && ls | wc -l && systemd-analyze verify --recursive-errors=no ./*");
+    verify().exits(0).says("6");
+    let cover = "../home/.config/systemd/user/loopwarden-my-100-app-cover-sweep";
+    assert!(project.read(format!("{cover}.timer")).contains("OnUnitActiveSec=5400"));
+    let service = project.read(format!("{cover}.service"));
+    assert!(service.contains(r#"-- echo "100%% of $$HOME" "a \"b\" \\ <c> & d" ";""#), "{service}");
+
+    project.write(format!("{cover}.service"), "[Service]\nExecStart=/bin/true\nTpye=simple");
+    assert_ne!(verify().code, 0, "the check can fail");
+    project.run("install systemd --cover sweep -- true").exits(2).says("did not write it");
+    project.run("install systemd --remove").exits(0).says("removed");
+    verify().says("4");
+}
+
+#[test]
+fn a_launchd_job_is_a_property_list_with_its_words_intact() {
+    let project = Project::with_config(SERVICES);
+    Ran::of(project.command("install launchd --dir jobs --cover sweep --", "").args(AWKWARD))
+        .exits(0)
+        .says("launchctl bootstrap");
+    let read = "import glob, json, plistlib; print(json.dumps(plistlib.load(open(glob.glob('jobs/*')[0], 'rb'))))";
+    let job = Ran::of(project.program("python3").args(["-c", read])).exits(0).json();
+    assert!(job["ProgramArguments"].as_array().unwrap().ends_with(&AWKWARD.map(Into::into)));
+    assert_eq!(job["StartInterval"], 5400);
+}
+
+#[test]
+fn man_pages_completions_and_the_schema_need_no_config() {
+    let project = Project::with_config("not a config");
+    project.run("completions bash").exits(0).says("--hang-after");
+    project.run("manual man").exits(0);
+    assert!(project.read("man/loopwarden-run.1").contains("prompt\\-file"));
+    assert_eq!(project.run("schema").exits(0).json()["additionalProperties"], false);
+}
