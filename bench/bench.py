@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import os
 import shlex
+import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -13,6 +15,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import night
 
 BINARY = sys.argv[1]
 CHECK_DISK = "/usr/lib/nagios/plugins/check_disk -w 1% -c 0% -p ."
@@ -24,6 +28,13 @@ my $rule = "─" x 100;
 print "\n\n$rule\n❯ \n$rule\n  ⏸ manual mode on · esc to interrupt";
 $| = 1;
 for (my $n = 1;; $n++) { print "\e[22;1H✽ Pondering… (${n}s)"; sleep 1 }
+"""
+
+
+WRITER = r"""
+open my $pid, ">", "pid"; print $pid $$; close $pid;
+open my $file, ">", "vol/filler";
+while (1) { syswrite $file, "x" x 100_000; select undef, undef, undef, 0.002 }
 """
 
 
@@ -53,13 +64,14 @@ def running(argv: list[str]) -> Iterator[int]:
         process.wait()
 
 
-def resident_mb(pid: int) -> float:
+def resident_mb(pid: int, field: str = "VmRSS") -> float:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) / 1000
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1000
 
 
 def gate() -> None:
-    ours, theirs = medians([f"{BINARY} gate", CHECK_DISK], rounds=100, runs=15)
+    ours, theirs, floor = medians([f"{BINARY} gate", CHECK_DISK, "/bin/true"], rounds=100, runs=15)
+    report("`/bin/true`, the floor", floor * 1000, "`check_disk`", theirs * 1000, "ms")
     report("`gate`", ours * 1000, "`check_disk`", theirs * 1000, "ms")
 
 
@@ -73,28 +85,129 @@ def hook() -> None:
 
 
 def panes() -> None:
-    tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(Path("../tmux").resolve())]
-    names = [f"agent{n}" for n in range(100)]
-    Path("../pane.pl").write_text(PANE)
-    try:
-        for name in names:
-            subprocess.run([*tmux, "new-session", "-d", "-x100", "-y30", "-s", name, "perl", "../pane.pl"], check=True)
-        Path("../each").write_text("".join(shlex.join([*tmux, "capture-pane", "-p", "-t", f"={name}:"]) + "\n" for name in names))
-        watch = [BINARY, "watch", "--tmux", "agent*", "--tmux-socket", tmux[-1]]
-        once, each = medians([shlex.join([*watch, "--once"]), "sh ../each"], rounds=3, runs=5, extra=("--shell=none", "--prepare", "sleep 1"))
-        report("`watch --once`, 100 panes", once * 1000, "one `tmux capture-pane` per pane", each * 1000, "ms")
-
+    for count in [100, 500]:
+        tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(Path(f"../tmux{count}").resolve())]
+        names = [f"agent{count}-{n}" for n in range(count)]
+        Path("../pane.pl").write_text(PANE)
         Path("loopwarden.toml").write_text('tick = "1s"')
-        checks = "".join(f"check file f{n} with path {BINARY}\n  if timestamp > 9999 days then alert\n" for n in range(100))
-        files = "".join(f"set {kind} {Path('..').resolve()}/monit.{kind}\n" for kind in ["pidfile", "idfile", "statefile"])
-        Path("../monitrc").write_text(f"set daemon 1\n{files}{checks}")
-        os.chmod("../monitrc", 0o600)
-        with running(watch) as ours, running(["monit", "-I", "-c", str(Path("../monitrc").resolve())]) as theirs:
-            ticks = [tick_seconds() for _ in range(25)]
-            report("a tick of `watch`, 100 panes", statistics.median(ticks[5:]) * 1000, "the same", each * 1000, "ms")
-            report("`watch` resident, 100 panes", resident_mb(ours), "monit with 100 file checks", resident_mb(theirs), "MB")
-    finally:
-        subprocess.run([*tmux, "kill-server"], check=False)
+        captures = [shlex.join([*tmux, "capture-pane", "-p", "-t", f"={name}:"]) for name in names]
+        Path("../each").write_text("\n".join(captures))
+        try:
+            for name in names:
+                start = ["new-session", "-d", "-x100", "-y30", "-s", name, "perl", "../pane.pl"]
+                subprocess.run([*tmux, *start], check=True)
+            ticks: list[float] = []
+            loops: list[float] = []
+            for _ in range(3):
+                with running([BINARY, "watch", "--tmux", "agent*", "--tmux-socket", tmux[-1]]):
+                    ticks += [tick_seconds() for _ in range(9)][2:]
+                loops += medians(["sh ../each"], rounds=1, runs=3)
+            ours, theirs = statistics.median(ticks) * 1000, statistics.median(loops) * 1000
+            report(f"a tick over {count} panes", ours, "one `tmux capture-pane` per pane", theirs, "ms")
+        finally:
+            subprocess.run([*tmux, "kill-server"], check=False)
+
+
+def monit(checks: str) -> list[str]:
+    """The command line of a monit at its fastest cycle."""
+    home = Path("..").resolve()
+    files = "".join(f"set {kind} {home}/monit.{kind}\n" for kind in ["pidfile", "idfile", "statefile"])
+    (home / "monitrc").write_text(f"set daemon 1\n{files}{checks}")
+    (home / "monitrc").chmod(0o600)
+    return ["monit", "-I", "-c", str(home / "monitrc")]
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all threads, also those that have ended."""
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+def heartbeats() -> None:
+    beats = [Path(f"beat{n}").resolve() for n in range(1000)]
+    for beat in beats:
+        beat.touch()
+    tables = "".join(f'[loop.{beat.name}]\nheartbeat = "{beat.name}"\n' for beat in beats)
+    Path("loopwarden.toml").write_text(f'tick = "1s"\n{tables}')
+    checks = "".join(f"check file {beat.name} with path {beat}\n if timestamp > 30 minutes then alert\n" for beat in beats)
+    with running([BINARY, "watch"]) as ours, running(monit(checks)) as theirs:
+        time.sleep(15)
+        before, start = [cpu_seconds(ours), cpu_seconds(theirs)], time.monotonic()
+        while time.monotonic() < start + 120:
+            for beat in beats:
+                beat.touch()
+            time.sleep(1)
+        ticks = time.monotonic() - start
+        used = [(cpu_seconds(pid) - earlier) / ticks * 1000 for pid, earlier in zip([ours, theirs], before)]
+        report("CPU for a tick, 1,000 heartbeats", used[0], "monit, 1,000 file checks", used[1], "ms")
+        report("memory, 1,000 heartbeats", resident_mb(ours), "the same", resident_mb(theirs), "MB")
+        loops = json.loads(subprocess.run([BINARY, "status", "--json"], check=True, capture_output=True).stdout)["loops"]
+        assert [loop["reason"][:11] for loop in loops] == ["a heartbeat"] * 1000
+
+
+def output() -> None:
+    source = "sh -c 'yes the quick brown fox jumps over the lazy dog, and so on | head -c 1000000000'"
+    lines = [f"{BINARY} run --once -- {source} | cat", f"{source} | cat | cat"]
+    ours, theirs = medians(lines, rounds=3, runs=2, extra=("--shell=sh",))
+    report("1 GB of output through `run`", ours, "the same through `cat`", theirs, "s")
+    # The agent stays for a moment, so that its supervisor's peak can be read.
+    with running([BINARY, "run", "--", "sh", "-c", f"{source}; touch ../through; sleep 60"]) as pid:
+        wait_until(Path("../through").exists)
+        report("peak memory meanwhile", resident_mb(pid, "VmHWM"), "the goal", 16, "MB")
+
+
+def wait_until(holds: Callable[[], bool]) -> float:
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.0005)
+    return time.monotonic()
+
+
+def freeze() -> None:
+    """A writer fills a small private volume at 50 MB/s. This process watches it cross the line, and stop."""
+    if "IN_NAMESPACE" not in os.environ:
+        inner = ["unshare", "--map-root-user", "--mount", sys.executable, __file__, BINARY, "freeze"]
+        subprocess.run(inner, check=True, env={**os.environ, "IN_NAMESPACE": "1"})
+        return
+    volume, line = Path("vol").resolve(), 100 << 20
+    volume.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", volume], check=True)
+    Path("loopwarden.toml").write_text(f'[disk]\npaths = ["vol"]\nhalt_below = "{line}"')
+    Path("../writer.pl").write_text(WRITER)
+    Path("../stop").write_text(f"#!/bin/sh\nkill -STOP $(cat {Path('pid').resolve()})")
+    Path("../stop").chmod(0o700)
+    rule = f'check filesystem vol with path {volume}\n if space free < 100 MB then exec "{Path("../stop").resolve()}"\n'
+
+    def delay() -> float:
+        crossed = wait_until(lambda: shutil.disk_usage(volume).free < line)
+        pid = int(Path("pid").read_text())
+        stopped = wait_until(lambda: ") T " in Path(f"/proc/{pid}/stat").read_text())
+        os.kill(pid, signal.SIGKILL)
+        (volume / "filler").unlink()
+        return (stopped - crossed) * 1000
+
+    ours, theirs = [], []
+    for trial in range(10):
+        with running([BINARY, "run", "--loop", f"trial{trial}", "--", "perl", "../writer.pl"]):
+            ours.append(delay())
+        with running(monit(rule)):
+            # The crossings are spread evenly over monit's cycle.
+            time.sleep(trial / 10)
+            writer = subprocess.Popen(["perl", "../writer.pl"])
+            theirs.append(delay())
+            writer.wait()
+    subprocess.run(["umount", "--lazy", volume], check=True)
+    report("from the halt line to a frozen writer", statistics.median(ours), "monit", statistics.median(theirs), "ms")
+
+
+def month() -> None:
+    night.write(Path("../state"), loops=20, hours=30 * 24)
+    for name in night.names(20):
+        subprocess.run([BINARY, "gate", "--loop", name], check=True, capture_output=True)
+    (ours,) = medians([f"{BINARY} report --since 30d --html ../month.html"], rounds=1, runs=10)
+    report("`report --html`, 30 days of 20 loops", ours, "the goal", 1, "s")
+    size = sum(file.stat().st_blocks * 512 for file in Path("../state").rglob("*")) / 1e6
+    report("their state directory, less logs and traces", size, "its bound", (33 + 20 * 0.5) * 1.048576, "MB")
 
 
 def tick_seconds() -> float:
@@ -118,10 +231,13 @@ def tasks() -> None:
     report("the same", seconds[0] * 1000, "`next --json`, 1,000 task files", seconds[1] * 1000, "ms")
 
 
-ROWS: dict[str, Callable[[], None]] = {"gate": gate, "hook": hook, "panes": panes, "tasks": tasks}
+ROWS: dict[str, Callable[[], None]] = {
+    row.__name__: row for row in [gate, hook, heartbeats, panes, output, tasks, freeze, month]
+}
 
 if __name__ == "__main__":
-    print("| Work | loopwarden | Beside | Peer | Ratio |\n|---|---|---|---|---|")
+    if "IN_NAMESPACE" not in os.environ:
+        print("| Work | loopwarden | Beside | Peer | Ratio |\n|---|---|---|---|---|", flush=True)
     for row in sys.argv[2:] or ROWS:
         with tempfile.TemporaryDirectory() as temp:
             project = Path(temp, "app")

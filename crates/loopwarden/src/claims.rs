@@ -51,6 +51,15 @@ pub fn covered_elsewhere(config: &Config) -> Ledger {
     wanted.then(|| EtcdClaims::new(config, None).glance().ok()).flatten().unwrap_or_default()
 }
 
+/// Each etcd endpoint by itself, since fail-over hides one that is down.
+pub fn try_endpoints(config: &Config) -> impl Iterator<Item = (String, Result<Ledger>)> {
+    config.claims.etcd.iter().flatten().map(|url| {
+        let mut alone = config.clone();
+        alone.claims.etcd = Some(vec![url.clone()]);
+        (crate::net::host_of(url), EtcdClaims::new(&alone, None).glance())
+    })
+}
+
 impl Context {
     pub fn claims(&self) -> Box<dyn Claims> {
         match self.site() {

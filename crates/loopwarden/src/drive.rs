@@ -2,6 +2,7 @@
 
 pub mod gate;
 pub mod halt;
+mod recovery;
 pub mod snapshot;
 pub mod survey;
 
@@ -106,6 +107,7 @@ impl<'a> Driver<'a> {
             project: text(&self.context.project),
             pane: None,
             routes: self.context.config.routes(),
+            round: None,
         }
     }
 
@@ -200,6 +202,10 @@ impl<'a> Driver<'a> {
         {
             let _ = file.map(|file| file.sync_data());
         }
+        // A watcher's loops all recover in one tick, and one look at the others is enough.
+        if effects.contains(&Effect::Recovered) && self.records_space && self.state.ended_in().is_none() {
+            self.release_the_ended();
+        }
         if posted {
             self.context.store.sync_outbox();
         }
@@ -238,8 +244,8 @@ impl<'a> Driver<'a> {
         if !routes.is_empty() {
             // Within a tick, every other loop will have seen the same.
             let gather =
-                if self.has_company() { self.state.timing.tick.min(Span::secs(5)) + Span(500) } else { Span::ZERO };
-            self.context.store.post(&routes, &letters, gather);
+                if self.has_company() { self.state.timing.tick.min(Span::secs(5)) + Span(500) } else { Span::secs(1) };
+            letters.iter().for_each(|letter| self.context.store.post(&routes, letter, gather));
         }
         !routes.is_empty()
     }

@@ -161,6 +161,6 @@ hang_after = \"30m\"
                 self.socket.iter().map(|socket| format!("tmux_socket = {}\n", toml(&socket.to_string_lossy()))),
             );
         }
-        text + "\n# Pages on your phone. Try them with `loopwarden notify --test`.\n# [[notify]]\n# kind = \"ntfy\"\n# topic_env = \"NTFY_TOPIC\"\n"
+        text + "\n# Pages on your phone. Try them with `loopwarden notify --test`.\n# [[notify]]\n# kind = \"ntfy\"\n# topic_file = \"~/.config/loopwarden/topic\"\n"
     }
 }

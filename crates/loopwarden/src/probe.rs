@@ -10,23 +10,36 @@ pub mod tmux;
 pub mod worktree;
 pub mod zones;
 
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::fs::Metadata;
+use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use rustix::fs::{AtFlags, CWD, statat};
+use rustix::io::Errno;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// A number that changes whenever the file does. A missing file has one too, so that its appearance is a change.
 pub fn stamp(path: &Path) -> io::Result<u64> {
-    match fs::metadata(path) {
-        Ok(file) => Ok(stamp_of(&file)),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(0),
-        Err(error) => Err(error),
+    stamp_at(CWD, path)
+}
+
+pub fn stamp_at(dir: impl AsFd, path: &Path) -> io::Result<u64> {
+    match statat(dir, path, AtFlags::empty()) {
+        #[allow(clippy::unnecessary_cast, reason = "the types differ by system")]
+        Ok(file) => {
+            Ok(hash([file.st_mtime as u64, file.st_mtime_nsec as u64, file.st_size as u64, file.st_ino as u64]))
+        }
+        Err(Errno::NOENT) => Ok(0),
+        Err(error) => Err(error.into()),
     }
 }
 
-fn stamp_of(file: &fs::Metadata) -> u64 {
-    let parts = [file.mtime() as u64, file.mtime_nsec() as u64, file.len(), file.ino()];
+fn stamp_of(file: &Metadata) -> u64 {
+    hash([file.mtime() as u64, file.mtime_nsec() as u64, file.len(), file.ino()])
+}
+
+fn hash(parts: [u64; 4]) -> u64 {
     xxh3_64(parts.map(u64::to_le_bytes).as_flattened())
 }

@@ -37,6 +37,10 @@ impl Store {
         &self.dir
     }
 
+    pub fn loops_dir(&self) -> PathBuf {
+        self.dir.join("loops")
+    }
+
     pub fn state_file(&self, name: &LoopName) -> PathBuf {
         self.dir.join(format!("loops/{name}.state"))
     }
@@ -44,13 +48,13 @@ impl Store {
     /// Every loop that has a state file.
     pub fn loops(&self) -> Vec<LoopName> {
         let mut names: Vec<LoopName> =
-            file_names(&self.dir.join("loops")).filter_map(|name| name.strip_suffix(".state")?.parse().ok()).collect();
+            file_names(&self.loops_dir()).filter_map(|name| name.strip_suffix(".state")?.parse().ok()).collect();
         names.sort();
         names
     }
 
     pub fn has_several_loops(&self) -> bool {
-        file_names(&self.dir.join("loops")).filter(|name| name.ends_with(".state")).nth(1).is_some()
+        file_names(&self.loops_dir()).filter(|name| name.ends_with(".state")).nth(1).is_some()
     }
 
     /// Deletes what we keep for a loop, except its part of the journal.

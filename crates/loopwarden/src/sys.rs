@@ -10,8 +10,6 @@ mod macos;
 mod procfs;
 pub mod signals;
 pub mod spawn;
-#[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
-mod start;
 #[cfg(any(target_os = "macos", feature = "portable"))]
 mod sysinfo;
 pub mod terminal;

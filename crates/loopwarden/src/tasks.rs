@@ -64,6 +64,15 @@ pub fn read(config: &Config, project: &Path) -> Result<Found> {
     }
 }
 
+#[cfg(any(test, fuzzing))]
+pub fn read_in_every_form(bytes: &[u8]) -> impl Iterator<Item = Found> + use<> {
+    let (text, mut task) = (decode(bytes.into()), Task { id: "a".into(), ..Task::default() });
+    let file = directory::parse(&text, &mut task, &mut Vec::new())
+        .ok()
+        .map(|()| Found { tasks: vec![task], ..Found::default() });
+    [file, checklist::read(&text, "").ok(), json::read(&text, "", None).ok()].into_iter().flatten()
+}
+
 /// A regular file of at most `limit` bytes. A FIFO in its place would block us for ever.
 pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;

@@ -4,6 +4,7 @@
 //! and only this thread steps the loops.
 
 mod act;
+mod doze;
 mod observe;
 mod roster;
 
@@ -21,6 +22,7 @@ use loopwarden_core::machine::supervisor::Process;
 use loopwarden_core::machine::tripwire::Survey;
 use loopwarden_core::machine::{Fact, LoopName, Role};
 
+use self::doze::Dormitory;
 pub use self::roster::Wanted;
 use self::roster::{Family, Watched};
 use crate::context::{Context, Globals};
@@ -57,6 +59,7 @@ struct Watcher<'a> {
     process: Option<Process>,
     profiles: Arc<Profiles>,
     loops: BTreeMap<LoopName, Watched<'a>>,
+    dormitory: Dormitory,
     families: Vec<Family>,
     sender: Sender<Wake>,
     /// The servers that have not answered the last tick yet.
@@ -123,7 +126,7 @@ pub fn resident(first: &Context, globals: &Globals, wanted: &Wanted) -> Result<(
         let mut watcher =
             Watcher::new(reloaded.as_ref().unwrap_or(first), wanted, Some(sys::this_process()), sender.clone())?;
         watcher.enlist_orphans();
-        let _couriers = Couriers::start(watcher.context);
+        let couriers = Couriers::start(watcher.context);
         say!("watching {}", watcher.describe());
         let next = loop {
             if watcher.until_signal(&receiver) != SIGHUP {
@@ -135,6 +138,7 @@ pub fn resident(first: &Context, globals: &Globals, wanted: &Wanted) -> Result<(
             }
         };
         drop(watcher);
+        couriers.dismiss();
         say!("reloaded the config");
         reloaded = Some(next);
     }
@@ -164,8 +168,9 @@ impl Watcher<'_> {
     fn hand_over(&mut self, next: &Context) -> Result<()> {
         let mut successor = Watcher::new(next, self.wanted, self.process, self.sender.clone())?;
         successor.enlist_orphans();
+        self.wake_all();
         for (name, watched) in &mut self.loops {
-            let kept = successor.loops.get(name).is_some_and(Watched::has_probe);
+            let kept = successor.dormitory.has(name) || successor.loops.get(name).is_some_and(Watched::has_probe);
             if !kept && watched.driver.state.post().is_some_and(|post| post.process == self.process) {
                 let _ = watched.driver.step(Role::Bystander, vec![Fact::Unwatched]);
             }
@@ -175,7 +180,9 @@ impl Watcher<'_> {
 
     fn tick(&mut self) {
         let started = self.tick.started.or(Some(Instant::now()));
-        self.enlist_runs();
+        if self.dormitory.has_leisure() {
+            self.enlist_runs();
+        }
         if self.next_survey.take_if(|due| Instant::now() >= *due).is_some() {
             let (config, project) = (self.context.config.clone(), self.context.project.clone());
             let started = self.spawn(move |sender| {
@@ -198,8 +205,10 @@ impl Watcher<'_> {
             self.loops.values().flat_map(|watched| watched.driver.state.disk.troubled_paths()).collect();
         let volumes = Watchlist::of(self.context).read(&troubled.into_iter().map(str::to_owned).collect::<Vec<_>>());
         self.tick = Tick { started, volumes, sentinels: Listing::of(self.context.store.dir()), ..Tick::default() };
+        self.wake_for_the_disk();
         let without_pane = self.loops.iter().filter(|(_, watched)| watched.socket().is_none());
         self.observe_all(without_pane.map(|(name, _)| name.clone()).collect(), None, false);
+        self.tend_dozers();
         self.close_tick();
     }
 
@@ -264,6 +273,7 @@ impl Watcher<'_> {
                 }
             }
             Wake::Surveyed(mut survey, next) => {
+                self.dormitory.alarm |= self.survey.as_ref() != Some(&survey);
                 survey.repairs.splice(..0, self.survey.take().into_iter().flat_map(|unreported| unreported.repairs));
                 // With no tripwires in the config, the one empty reading is all there is to say.
                 (self.survey, self.next_survey) = (Some(survey), self.context.config.has_tripwires().then_some(next));

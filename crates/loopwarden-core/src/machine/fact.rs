@@ -9,6 +9,7 @@ use super::disk::Volume;
 use super::iteration::Ending;
 use super::screen::Sight;
 use super::supervisor::Post;
+use super::time::Span;
 use super::tripwire;
 
 /// One thing seen or done. Traces store facts, so a variant keeps its name and meaning.
@@ -61,6 +62,12 @@ pub enum Fact {
         source: Source,
         value: u64,
     },
+    /// A change that was seen this long ago, while the loop [could rest](super::State::can_rest).
+    PastStamp {
+        source: Source,
+        value: u64,
+        ago: Span,
+    },
     /// The screen. Traces store the text that it was read from instead.
     #[serde(skip)]
     Screen(Box<Sight>),
@@ -77,6 +84,8 @@ pub enum Fact {
     Supervising(Post),
     /// The watcher no longer watches this loop.
     Unwatched,
+    /// Its state is about to be deleted.
+    Forgotten,
     /// This observation answers [`Effect::LookAgain`](super::Effect::LookAgain).
     SecondLook,
     /// Somebody has looked for the supervisor's process.

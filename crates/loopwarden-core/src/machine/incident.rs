@@ -148,19 +148,21 @@ impl Incidents {
         self.0.get(&cause).is_some_and(|incident| incident.clear.is_none())
     }
 
+    /// Whether none has a reminder or a resolution still to give.
+    pub(super) fn are_at_rest(&self) -> bool {
+        self.0.iter().all(|(cause, incident)| cause.is_notice() || incident.resolved)
+    }
+
     /// The time until the next reminder of each incident that is open.
     pub(super) fn reminders(&self, clock: Awake) -> impl Iterator<Item = (Cause, Span)> {
         let open = self.0.iter().filter(|(cause, incident)| incident.clear.is_none() && !cause.is_notice());
         open.map(move |(cause, incident)| (*cause, (incident.paged + reminder_gap(incident.reminders)).since(clock)))
     }
 
-    /// While `hushed`, incidents stand still: none fires, reminds or resolves.
-    pub(super) fn update(&mut self, troubles: Vec<Trouble>, hushed: bool, cx: &mut Cx) {
-        if hushed {
-            return;
-        }
+    /// With `at_once`, even a cause that has been flapping resolves as soon as it is absent.
+    pub(super) fn update(&mut self, troubles: Vec<Trouble>, at_once: bool, cx: &mut Cx) {
         self.0.retain(|cause, incident| {
-            troubles.iter().any(|trouble| trouble.cause == *cause) || incident.absent(*cause, cx)
+            troubles.iter().any(|trouble| trouble.cause == *cause) || incident.absent(*cause, at_once, cx)
         });
         for Trouble { cause, summary } in troubles {
             let opening = if cause.is_notice() { Phase::Notice } else { Phase::Firing };
@@ -199,9 +201,9 @@ impl Incident {
     }
 
     /// Returns whether the incident is still worth remembering.
-    fn absent(&mut self, cause: Cause, cx: &mut Cx) -> bool {
+    fn absent(&mut self, cause: Cause, at_once: bool, cx: &mut Cx) -> bool {
         let calm = cx.clock.since(*self.clear.get_or_insert(cx.clock)) >= CALM;
-        if !self.resolved && (calm || !self.flapping) && !cause.is_notice() {
+        if !self.resolved && (calm || at_once || !self.flapping) && !cause.is_notice() {
             self.resolved = true;
             let summary = format!("over after {}", cx.now.since(self.since));
             cx.effects.push(Effect::Page(Page { event: Phase::Resolved, cause, summary, since: self.since }));

@@ -78,6 +78,10 @@ impl Ladder {
         *self = Self { restarts: std::mem::take(&mut self.restarts), handoff: self.handoff, ..Self::default() };
     }
 
+    pub(super) fn is_at_rest(&self) -> bool {
+        *self == Self::default()
+    }
+
     pub(super) fn tried(&self) -> u32 {
         self.unverified
     }

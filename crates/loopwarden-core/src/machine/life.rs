@@ -119,13 +119,30 @@ impl Life {
         self.question = None;
     }
 
+    /// A screen that does not change is not read again, but it too shows that the turn which stopped is over.
+    pub fn notice_turn_end(&mut self, cx: &Cx) {
+        if let Some(stopped) = self.stopped.as_mut().filter(|_| self.screen.kind != Kind::Busy) {
+            stopped.winding_down.take_if(|since| cx.clock > *since);
+        }
+    }
+
     /// The first value only sets the mark: a file left by an earlier run says nothing about this one.
     pub fn stamp_changed(&mut self, source: Source, value: u64) -> bool {
         self.stamps.insert(source, value).is_some_and(|last| last != value)
     }
 
+    pub fn past_stamp(&mut self, source: Source, value: u64, at: Awake) {
+        if self.stamp_changed(source, value) && self.last_progress.is_none_or(|(_, last)| last < at) {
+            (self.silent_from, self.last_progress) = (self.silent_from.max(at), Some((source, at)));
+        }
+    }
+
+    pub fn heartbeat(&self) -> Option<u64> {
+        self.stamps.get(&Source::Heartbeat).copied()
+    }
+
     pub fn lacks_heartbeat(&self) -> bool {
-        self.stamps.get(&Source::Heartbeat) == Some(&0)
+        self.heartbeat() == Some(0)
     }
 
     pub fn children_busy(&mut self, cx: &Cx) {

@@ -67,6 +67,8 @@ pub enum Turn {
 #[derive(Clone, Copy, Debug)]
 pub struct Courier {
     pub process: Process,
+    /// A process has new couriers after each reload of its config.
+    pub number: u32,
     /// The longest that an attempt takes.
     pub timeout: Span,
     /// A mark of the address that it would send to.
@@ -98,7 +100,7 @@ struct Queue {
     letters: VecDeque<Queued>,
     serial: u64,
     cases: Cases,
-    sending: Option<(Process, Delay)>,
+    sending: Option<(Process, u32, Delay)>,
     pause: Delay,
     failures: u32,
     error: Option<String>,
@@ -156,13 +158,15 @@ impl Outbox {
             queue.lost = queue.lost.saturating_add(queue.letters.drain(..).count() as u32);
         }
         let Some(head) = queue.letters.front() else { return Turn::Empty };
-        let is_other = |sender: Process| sender != courier.process && is_alive(sender);
-        if queue.sending.is_some_and(|(sender, lease)| lease.left(now) > Span::ZERO && is_other(sender)) {
+        let is_other =
+            |sender: Process, number| (sender, number) != (courier.process, courier.number) && is_alive(sender);
+        if queue.sending.is_some_and(|(sender, number, lease)| lease.left(now) > Span::ZERO && is_other(sender, number))
+        {
             return Turn::Busy;
         }
         match queue.pause.left(now).max(if courier.hurried { Span::ZERO } else { head.gathering.left(now) }) {
             Span::ZERO => {
-                queue.sending = Some((courier.process, Delay(now, courier.timeout + Span::secs(5))));
+                queue.sending = Some((courier.process, courier.number, Delay(now, courier.timeout + Span::secs(5))));
                 Turn::Send(head.serial, Box::new(head.letter.clone()))
             }
             wait => Turn::Wait(wait),
@@ -185,6 +189,7 @@ impl Outbox {
             }
             Receipt::Refused { why, closed } => {
                 (queue.failures, queue.lost) = (0, queue.lost.saturating_add(1));
+                queue.pause = Delay(now, Span::secs(1));
                 (queue.error, queue.closed) = (Some(excerpt(why, 300)), *closed);
             }
         }
@@ -215,8 +220,17 @@ impl Outbox {
     }
 
     /// The incidents that are open on a channel.
-    pub fn open(&self, id: &str) -> Vec<Letter> {
-        self.queues.get(id).map(|queue| queue.cases.open()).unwrap_or_default()
+    pub fn open(&self, id: &str, now: Wall) -> Vec<Letter> {
+        self.queues.get(id).map(|queue| queue.cases.open(now)).unwrap_or_default()
+    }
+
+    /// Whether an earlier letter of the same incident is here.
+    pub fn knows(&self, letter: &Letter) -> bool {
+        let is_kin =
+            |own: &Letter| own.cause == letter.cause && letter.loops.iter().any(|name| own.loops.contains(name));
+        self.queues.values().any(|queue| {
+            queue.letters.iter().map(|queued| &queued.letter).chain(&queue.cases.open(letter.at)).any(is_kin)
+        })
     }
 
     pub fn undelivered(&self, now: Wall) -> Vec<Undelivered> {
@@ -260,11 +274,14 @@ impl Queue {
         self.serial += 1;
         self.letters.push_back(Queued { serial: self.serial, letter, gathering });
         if self.letters.len() > MOST_LETTERS {
-            let is_over = |id: &str| {
-                self.letters.iter().any(|later| later.letter.id == id && later.letter.event == Phase::Resolved)
+            let is_over = |letter: &Letter| {
+                let ends = |later: &Queued| later.letter.id == letter.id && later.letter.event == Phase::Resolved;
+                letter.event != Phase::Resolved && self.letters.iter().any(ends)
             };
             // What still needs a person is the last to go.
-            let worth = |letter: &Letter| (letter.severity() > Severity::Notice, !is_over(&letter.id));
+            let worth = |letter: &Letter| {
+                (letter.severity() > Severity::Notice, !is_over(letter), letter.event != Phase::Notice)
+            };
             let least = (0..self.letters.len()).min_by_key(|index| worth(&self.letters[*index].letter));
             self.letters.remove(least.unwrap_or_default());
             self.lost = self.lost.saturating_add(1);

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::disk::Tier;
 use super::gate::Hold;
 use super::incident::Cause;
 use super::time::{Span, Wall};
@@ -19,6 +20,17 @@ impl State {
     pub(super) fn is_counting(&self, headline: Condition) -> bool {
         let watched = self.supervisor.as_ref().is_some_and(|supervisor| supervisor.role == Role::Watcher);
         (watched || self.run.is_running()) && matches!(headline, Condition::Idle | Condition::Working)
+    }
+
+    /// For a healthy loop with a heartbeat: how long a step with no news would change nothing, and the heartbeat's stamp.
+    pub fn can_rest(&self) -> Option<(Span, u64)> {
+        let is_well =
+            matches!(self.recorded[..], [Condition::Working | Condition::Idle]) && self.disk.tier() == Tier::Ok;
+        let is_settled = self.ladder.is_at_rest() && self.incidents.are_at_rest() && self.timing.expect_every.is_none();
+        self.life
+            .heartbeat()
+            .filter(|_| is_well && is_settled)
+            .map(|stamp| (self.hang_deadline().since(self.clock.reading), stamp))
     }
 
     /// How long until every hold that lapses by itself has done so.

@@ -31,6 +31,8 @@ pub struct State {
     pub inbox: Inbox,
     pub incidents: Incidents,
     pub tripwires: Tripwires,
+    /// The project in which its last `run` ended.
+    pub(super) home: Option<String>,
     pub(super) messages: Messages,
     pub(super) paused: Option<String>,
     pub(super) life: Life,
@@ -47,6 +49,11 @@ pub struct State {
 impl State {
     pub fn post(&self) -> Option<&Post> {
         self.supervisor.as_ref().map(|supervisor| &supervisor.post)
+    }
+
+    /// The project, if `run` has ended there and nothing has started the loop since.
+    pub fn ended_in(&self) -> Option<&str> {
+        self.home.as_deref().filter(|_| self.life.stopped.is_some() && self.supervisor.is_none())
     }
 
     pub fn is_dead(&self) -> bool {

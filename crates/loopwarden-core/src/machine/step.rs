@@ -59,6 +59,10 @@ pub fn step(state: &mut State, role: Role, facts: &[Fact], policy: &Policy, now:
     if held || state.paused.is_some() || state.run.is_stopped() {
         state.life.excuse(elapsed.awake, clock);
     }
+    // A machine that slept through a limit's reset has given its agent no time to go on.
+    if elapsed.slept > timing.tick && state.limits.active.is_some() {
+        state.life.allow(timing.wake_grace(), cx);
+    }
     if elapsed.rebooted {
         state.life.allow(timing.wake_grace(), cx);
         if let Some(supervisor) = &mut state.supervisor {
@@ -81,6 +85,9 @@ pub fn step(state: &mut State, role: Role, facts: &[Fact], policy: &Policy, now:
         state.life.allow(timing.wake_grace(), cx);
         state.ladder.released("the halt has cleared", cx);
     }
+    if role != Role::Bystander {
+        state.life.notice_turn_end(cx);
+    }
     state.judge(cx);
     match role {
         Role::Runner => state.steer_run(cx),
@@ -91,8 +98,13 @@ pub fn step(state: &mut State, role: Role, facts: &[Fact], policy: &Policy, now:
         cx.effects.push(Effect::Marker(state.life.hang_reason(cx.clock)));
     }
     state.record_conditions(cx);
-    let troubles = state.troubles(cx);
-    state.incidents.update(troubles, state.is_hushed(), cx);
+    if facts.contains(&Fact::Forgotten) {
+        state.incidents.update(Vec::new(), true, cx);
+    } else if !state.is_hushed() {
+        // No step may follow a deliberate end, so a resolution cannot wait for one.
+        let is_over = state.life.stopped.is_some() && state.timing.expect_every.is_none();
+        state.incidents.update(state.troubles(cx), is_over, cx);
+    }
     std::mem::take(&mut cx.effects)
 }
 
@@ -150,6 +162,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
                 progress(state, *source, cx);
             }
         }
+        Fact::PastStamp { source, value, ago } => state.life.past_stamp(*source, *value, cx.clock - *ago),
         Fact::Screen(sight) => see(state, sight, cx),
         Fact::Present => state.life.present(cx),
         Fact::AtShell => state.life.at_shell(cx),
@@ -171,7 +184,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
             state.life = Default::default();
             state.ladder = Default::default();
         }
-        Fact::SecondLook => {}
+        Fact::SecondLook | Fact::Forgotten => {}
         Fact::SupervisorChecked { alive } => {
             if let Some(supervisor) = &mut state.supervisor {
                 supervisor.check(*alive, cx);
@@ -206,7 +219,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
         Fact::Skipped(why) => state.run.skip(why, state.iteration, cx),
         Fact::Finished(why) => {
             state.life.stop(excerpt(why, 200), cx);
-            state.supervisor = None;
+            state.home = state.supervisor.take().map(|supervisor| supervisor.post.project);
         }
         Fact::RestartFailed(why) => state.ladder.restart_failed(why, cx),
         Fact::Warning(message) => cx.record(Event::Warning { message: excerpt(message, 300) }),

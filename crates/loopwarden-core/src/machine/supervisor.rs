@@ -38,6 +38,9 @@ pub struct Post {
     /// Its channels. A hook that runs under another config must still page them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub routes: Vec<Route>,
+    /// How long it may let a healthy loop go without a step, if that is more than a tick.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<Span>,
 }
 
 /// Which pane a watcher means, so that the next watcher means the same.
@@ -97,7 +100,7 @@ impl Supervisor {
 
     pub(super) fn check(&mut self, alive: bool, cx: &Cx) {
         let patience = match self.post.process {
-            Some(_) => cx.timing.tick.times(3).max(LEAST_PATIENCE),
+            Some(_) => self.post.round.unwrap_or(cx.timing.tick).times(3).max(LEAST_PATIENCE),
             None if self.gap == Span::ZERO => FIRST_PATIENCE,
             None => self.gap.times(3).max(cx.timing.tick.times(3)).max(Span::mins(3)),
         };

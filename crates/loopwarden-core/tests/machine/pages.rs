@@ -12,7 +12,7 @@ use crate::night::{Night, START, at, disk, span};
 const DELIVERED: Receipt = Receipt::Delivered { spacing: Span::ZERO };
 
 fn courier(pid: u32) -> Courier {
-    Courier { process: Process { pid, started: 1 }, timeout: Span::secs(10), address: 7, hurried: false }
+    Courier { process: Process { pid, started: 1 }, number: 0, timeout: Span::secs(10), address: 7, hurried: false }
 }
 
 fn route(min_severity: Severity) -> [Route; 1] {
@@ -260,5 +260,27 @@ fn what_looks_like_a_key_is_masked_and_prose_is_not() {
         "https://a.org/b@c",
     ] {
         assert_eq!(mask(prose, &[]), prose);
+    }
+}
+
+#[test]
+fn a_loop_that_relapses_keeps_a_shared_incident_open() {
+    let mut fleet = Fleet::of(2);
+    for free in [["100MB", "100MB"], ["100GB", "100MB"], ["100MB", "100MB"], ["100MB", "100GB"]] {
+        fleet.run(3, |index| working(free[index]));
+    }
+    assert_eq!(fleet.told(Cause::Disk), ["firing 2"]);
+    fleet.run(15, |_| working("100GB"));
+    assert_eq!(fleet.told(Cause::Disk).last().unwrap(), "resolved 2");
+}
+
+#[test]
+fn an_incident_that_flapped_resolves_when_its_loop_ends_or_is_forgotten() {
+    for end in [Fact::Finished("done".into()), Fact::Forgotten] {
+        let mut night = Night::new(Role::Bystander);
+        ["1MB", "9GB", "9GB", "1MB", "9GB", "9GB"].into_iter().for_each(|free| drop(night.gate(free)));
+        assert_eq!(night.pages().last().unwrap(), "0s firing disk");
+        night.tell(&[end]);
+        assert_eq!(night.pages().last().unwrap(), "0s resolved disk");
     }
 }

@@ -8,7 +8,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use loopwarden_core::machine::text::excerpt;
+use loopwarden_core::machine::text::{excerpt, mask};
 use loopwarden_core::machine::time::Span;
 
 use crate::config::CommandLine;
@@ -32,8 +32,10 @@ impl Finished {
             return Ok(self.stdout);
         }
         let stderr = String::from_utf8_lossy(&self.stderr);
-        let last_words =
-            stderr.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(": {}", excerpt(line, 200)));
+        let last_words = stderr
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .map(|line| format!(": {}", excerpt(&mask(line, &[]), 200)));
         Err(io::Error::other(format!("{}{}", self.status, last_words.unwrap_or_default())))
     }
 }

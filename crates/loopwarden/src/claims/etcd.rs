@@ -180,7 +180,9 @@ impl Claims for EtcdClaims {
                 Ok(answer) if answer["succeeded"] == true => {
                     let replaced =
                         leases.into_iter().filter(|(key, _)| now(key).is_none_or(|claim| !claim.is_leased()));
-                    self.revoke(replaced.map(|(_, lease)| lease), deadline);
+                    // An earlier try may have gone through unheard, with the very lease that is in use now.
+                    let is_spent = |lease: &Value| granted.as_ref().is_none_or(|(_, own, _)| own != lease);
+                    self.revoke(replaced.map(|(_, lease)| lease).filter(is_spent), deadline);
                     break;
                 }
                 // A short lease may run out during an election.

@@ -2,13 +2,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 use loopwarden_core::machine::text::count;
-use loopwarden_core::machine::{Fact, LoopName};
+use loopwarden_core::machine::{Fact, LoopName, Role};
 
 use super::YES;
 use crate::config::suggest;
 use crate::context::Context;
 use crate::drive::Driver;
 use crate::drive::snapshot::Snapshot;
+use crate::notify::courier::Couriers;
 use crate::probe::disk::Watchlist;
 use crate::store::document::Access;
 use crate::view::console::{print_json, print_line, warn};
@@ -138,8 +139,12 @@ pub fn inbox(context: &Context, args: &Inbox) -> Result<u8> {
 pub fn forget(context: &Context) -> Result<u8> {
     let mut driver = Driver::current(context, Access::Read);
     driver.look()?;
-    let (store, name) = (&context.store, &driver.name);
+    let (store, name) = (&context.store, &driver.name.clone());
     ensure!(driver.state.runner().is_none(), "`loopwarden run` holds `{name}`; end it first, with `loopwarden stop`");
+    if store.state_file(name).exists() {
+        driver.step(Role::Bystander, vec![Fact::Forgotten])?;
+        Couriers::drain(context);
+    }
     store.forget(name).with_context(|| format!("cannot forget the loop `{name}` in {}", store.dir().display()))?;
     store.bind_pane(name, driver.state.post().and_then(|post| post.pane.as_ref()?.pinned), None);
     print_line(&format!("{name} is forgotten"));

@@ -5,6 +5,7 @@ use loopwarden_core::machine::select::{Coverage, Key, Kind, Settlement};
 
 use super::{YES, answer};
 use crate::act::wrap::wrap;
+use crate::claims::Unreachable;
 use crate::config::suggest;
 use crate::config::work::{CoveredBy, LaneTable};
 use crate::context::Context;
@@ -50,7 +51,13 @@ pub fn covering<'a>(context: &'a Context, name: &str) -> Result<(&'a CoveredBy, 
 
 pub fn covered(context: &Context, args: &Covered) -> Result<u8> {
     let (table, key) = lane(context, &args.lane)?;
-    let ledger = context.claims().read()?;
+    let ledger = match context.claims().read() {
+        Err(error) if error.is::<Unreachable>() => {
+            warn!("going by the artifact here: {error}");
+            Default::default()
+        }
+        read => read?,
+    };
     let running = ledger.live(sys::wall()).find(|(own, holder, _)| **own == key && holder.timer);
     let (covered, reason, until) = match (table.cover(&key.id, &ledger).map(|cover| cover.judge(sys::wall())), running)
     {

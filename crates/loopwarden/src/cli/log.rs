@@ -9,10 +9,11 @@ use loopwarden_core::machine::text::plain;
 use loopwarden_core::machine::time::Wall;
 use loopwarden_core::machine::when::parse_past;
 
-use super::YES;
+use super::{YES, status};
 use crate::context::Context;
 use crate::probe::zones::SystemZones;
 use crate::sys;
+use crate::view::console::warn;
 use crate::view::event::{Head, describe_line};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -36,6 +37,9 @@ pub struct Args {
 pub fn main(context: &Context, only: Option<&LoopName>, args: &Args) -> Result<u8> {
     let since =
         args.since.as_ref().map(|text| parse_past(text, sys::wall(), &SystemZones)).transpose().context("--since")?;
+    if let Err(error) = status::names(context, only) {
+        warn!("{error}");
+    }
     match print(context, only, since.unwrap_or(Wall::EPOCH).whole(), args) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(YES),

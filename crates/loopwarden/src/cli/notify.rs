@@ -50,7 +50,9 @@ fn message(context: &Context, text: &str, json: bool) -> Result<u8> {
         effects.into_iter().find_map(|effect| if let Effect::Refuse(why) = effect { Some(why) } else { None });
     match &refusal {
         Some(why) => say!("not sent: {why}"),
-        None if driver.routes().is_empty() => warn!("there is no [[notify]] table, so only the log has it"),
+        None if driver.routes().iter().all(|route| route.min_severity > Cause::Message.severity()) => {
+            warn!("no [[notify]] table takes a {}, so only the log has it", Cause::Message.severity());
+        }
         None => Couriers::drain(context),
     }
     if json {
@@ -112,6 +114,9 @@ fn test(context: &Context, json: bool) -> Result<u8> {
         for Trial { channel, delivered, answer } in &trials {
             print_line(&format!("{channel}: {}{answer}", if *delivered { "" } else { "FAILED: " }));
         }
+    }
+    if trials.iter().any(|trial| trial.delivered) {
+        Couriers::drain(context);
     }
     Ok(answer(trials.iter().filter(|trial| trial.delivered).count() == channels.len()))
 }

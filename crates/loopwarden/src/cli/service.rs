@@ -11,10 +11,15 @@ use loopwarden_core::machine::time::Span;
 use super::install::flags;
 use super::{YES, cover};
 use crate::config::Period;
+use crate::config::secret::Secret;
 use crate::context::{Context, Globals};
 use crate::install::service::{Duty, MARK, Manager, Unit};
+use crate::run::check_program;
 use crate::store::document::Access;
-use crate::view::console::{print, print_line};
+use crate::view::console::{print, print_line, warn};
+
+/// What a service needs in order to find the same programs, config and state as this shell.
+const CARRIED: [&str; 4] = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "TMUX_TMPDIR"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "For systemd and launchd")]
@@ -29,7 +34,7 @@ pub struct Args {
     /// Start it from a timer; a loop then does `run --once` [default for --cover: half of fresh_for]
     #[arg(long, value_name = "DURATION")]
     every: Option<Period>,
-    /// The agent or the timer's job [default: a unit for `watch`, and one for each `command` in the config]
+    /// The agent or the timer's job; other settings of `run` come from the config [default: a unit for `watch`, and one for each `command` in the config]
     #[arg(last = true, value_name = "CMD")]
     command: Vec<String>,
 }
@@ -56,7 +61,7 @@ fn units(context: &Context, globals: &Globals, args: &Args, removing: bool) -> R
                 .chain(command)
                 .collect(),
             dir: context.project.to_string_lossy().into(),
-            path: env::var("PATH").unwrap_or_default(),
+            variables: CARRIED.into_iter().filter_map(|name| Some((name, env::var(name).ok()?))).collect(),
             patience: (config.tick() + Span::from(config.command_timeout())).times(4),
         }
     };
@@ -102,12 +107,24 @@ pub fn main(
 ) -> Result<u8> {
     let dir = args.dir.clone().or_else(|| manager.default_dir()).context("there is no home directory; pass --dir")?;
     let units = units(context, globals, args, remove)?;
-    let is_one_line = |unit: &Unit| ![&unit.dir, &unit.path].iter().any(|text| text.contains(char::is_control));
+    let is_one_line = |unit: &Unit| {
+        !unit.variables.iter().map(|(_, value)| value).chain([&unit.dir]).any(|text| text.contains(char::is_control))
+    };
     ensure!(
         units.iter().all(is_one_line),
-        "a unit cannot hold the control character in this project's path or in PATH"
+        "a unit cannot hold the control character in this project's path or in a variable"
     );
-    let files: Vec<(String, String)> = units.iter().flat_map(|unit| manager.files(unit)).collect();
+    let mut files: Vec<(String, String)> = units.iter().flat_map(|unit| manager.files(unit)).collect();
+    if remove {
+        files.extend(units.iter().map(|unit| (format!("{}.timer", unit.name), String::new())));
+    } else {
+        args.command.first().map(|program| check_program(program.as_ref())).transpose()?;
+        for Secret { key, variable, .. } in context.config.secrets() {
+            variable
+                .into_iter()
+                .for_each(|name| warn!("a service will not have ${name}; give {key}_file in place of {key}_env"));
+        }
+    }
     if dry_run {
         files.iter().for_each(|(name, text)| print(&plain(&format!("==> {} <==\n{text}\n", dir.join(name).display()))));
         return Ok(YES);

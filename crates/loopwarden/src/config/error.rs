@@ -58,6 +58,9 @@ impl<'a> Source<'a> {
             Some(value) if message.starts_with("unknown variant") => {
                 format!("unknown value `{value}`; {}", suggest(value, quoted))
             }
+            _ if message == "invalid type: map, expected a sequence" => {
+                "this is a list; a table in a list has double brackets, as in [[notify]]".into()
+            }
             _ => message.replace('\n', "; "),
         };
         self.at(error.span().map_or(0, |span| span.start), &fault)

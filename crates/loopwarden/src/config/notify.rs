@@ -188,6 +188,10 @@ impl Config {
         self.channels().map(|(route, _)| route).collect()
     }
 
+    pub fn secrets(&self) -> impl Iterator<Item = Secret<'_>> {
+        self.notify.iter().flatten().flat_map(NotifyTable::secrets).chain([self.ping_url(), self.claims.password()])
+    }
+
     pub fn ping_url(&self) -> Secret<'_> {
         secret!(self, ping_url, ping_url_env, ping_url_file)
     }

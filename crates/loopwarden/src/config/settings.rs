@@ -72,7 +72,7 @@ impl Config {
         }
     }
 
-    fn disk_policy(&self) -> DiskPolicy {
+    pub fn disk_policy(&self) -> DiskPolicy {
         let (disk, mut policy) = (&self.disk, DiskPolicy::default());
         set!(policy.bytes, disk, halt_below warn_below resume_above);
         set!(policy, disk, confirmations confirm_gap flap_threshold flap_window flap_max_age);

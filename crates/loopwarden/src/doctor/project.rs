@@ -16,8 +16,8 @@ use crate::install::Client;
 use crate::probe::tmux::{self, Server, Target};
 use crate::run::check_program;
 use crate::store::document::Access;
-use crate::sys;
 use crate::tasks::{self, LARGEST_SOURCE, read_file};
+use crate::{claims, sys};
 
 impl Checkup {
     pub(super) fn loops(&mut self, context: &Context) {
@@ -141,6 +141,16 @@ impl Checkup {
                 self.fail("claims", format!("{error:#}"), "bring their store back, or correct [claims]")
             }
             None => {}
+        }
+        for (endpoint, answer) in claims::try_endpoints(config) {
+            match answer {
+                Ok(_) => self.ok("etcd", format!("{endpoint} answers")),
+                Err(_) => self.warn(
+                    "etcd",
+                    format!("{endpoint} gives no claims"),
+                    "bring it back, or take it out of [claims]",
+                ),
+            }
         }
         for lane in snapshot.lanes.iter().filter(|lane| lane.unit.is_some()) {
             let (detail, remedy) = (

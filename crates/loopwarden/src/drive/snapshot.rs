@@ -118,12 +118,16 @@ impl Snapshot {
 fn look(context: &Context, name: LoopName, listing: &Listing) -> Result<Status> {
     let settings = context.settings(&name);
     let mut driver = Driver::new(context, name.clone(), settings.clone());
-    let observe = |state: &State| {
+    let observe = |state: &State, mut facts: Vec<Fact>| {
         let supervised_with = state.post().and_then(|post| post.signal_dir.as_deref()).map(Path::new);
-        let mut facts = listing.sentinels(&name, supervised_with.or(settings.signal_dir())).facts();
+        facts.extend(listing.sentinels(&name, supervised_with.or(settings.signal_dir())).facts());
         facts.push(check_supervisor(state));
         Some((Role::Bystander, facts))
     };
-    driver.step_with(Access::Read, observe, |_| {})?;
+    driver.step_with(Access::Read, |state| observe(state, Vec::new()), |_| {})?;
+    let readings = driver.readings_for(&driver.state);
+    if !readings.is_empty() {
+        driver.step_with(Access::Read, |state| observe(state, readings), |_| {})?;
+    }
     Ok(driver.state.status(&name))
 }

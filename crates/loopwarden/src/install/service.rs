@@ -28,7 +28,7 @@ pub struct Unit {
     pub duty: Duty,
     pub argv: Vec<String>,
     pub dir: String,
-    pub path: String,
+    pub variables: Vec<(&'static str, String)>,
     /// The longest that a healthy supervisor is silent.
     pub patience: Span,
 }
@@ -61,7 +61,7 @@ fn systemd_word(word: &str) -> String {
     if is_bare { escaped } else { format!("\"{escaped}\"") }
 }
 
-fn service(Unit { name, duty, argv, dir, path, patience }: &Unit) -> String {
+fn service(Unit { name, duty, argv, dir, variables, patience }: &Unit) -> String {
     // systemd expands variables in the arguments, but not in the program's path.
     let words = argv
         .iter()
@@ -83,7 +83,7 @@ fn service(Unit { name, duty, argv, dir, path, patience }: &Unit) -> String {
         "# {MARK}.\n[Unit]\nDescription={name}\n\n[Service]\nExecStart={}\nWorkingDirectory={}/\nEnvironment={}\n{kind}\n{install}",
         words.collect::<Vec<_>>().join(" "),
         dir.trim_end_matches('/').replace('%', "%%"),
-        systemd_word(&format!("PATH={path}")),
+        variables.iter().map(|(name, value)| systemd_word(&format!("{name}={value}"))).collect::<Vec<_>>().join(" "),
     )
 }
 
@@ -94,7 +94,7 @@ fn timer(name: &str, period: Span) -> String {
     )
 }
 
-fn plist(Unit { name, duty, argv, dir, path, .. }: &Unit) -> String {
+fn plist(Unit { name, duty, argv, dir, variables, .. }: &Unit) -> String {
     let string = |text: &str| {
         format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
     };
@@ -115,7 +115,7 @@ fn plist(Unit { name, duty, argv, dir, path, .. }: &Unit) -> String {
   <array>
 {words}  </array>
   <key>WorkingDirectory</key>{}
-  <key>EnvironmentVariables</key><dict><key>PATH</key>{}</dict>
+  <key>EnvironmentVariables</key><dict>{}</dict>
   <key>RunAtLoad</key><true/>
   {schedule}
 </dict>
@@ -123,6 +123,6 @@ fn plist(Unit { name, duty, argv, dir, path, .. }: &Unit) -> String {
 "#,
         string(name),
         string(dir),
-        string(path),
+        variables.iter().map(|(name, value)| format!("<key>{name}</key>{}", string(value))).collect::<String>(),
     )
 }

@@ -1,5 +1,6 @@
 //! Draining the outbox, on a thread for each channel, so that a dead one holds up nothing else.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, OnceLock};
 use std::thread;
@@ -15,15 +16,18 @@ use crate::store::outbox::{self, Shelf};
 use crate::sys;
 use crate::view::console::warn;
 
-/// The longest that a command stays on to deliver.
+/// The longest that a command stays on to deliver, unless a channel's own `timeout` asks for more.
 const LAST_CALL: Duration = Duration::from_secs(5);
 /// Of that, the longest that it waits for a retry to fall due.
 const LAST_WAIT: Duration = Duration::from_millis(3100);
+/// An attempt with less time than this would likely be cut off after it has arrived, and so be sent twice.
+const SHORTEST_ATTEMPT: Duration = Duration::from_millis(1500);
 /// Alertmanager forgets its alerts when it restarts.
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 /// When dropped, they deliver what they can in a last few seconds.
 pub struct Couriers {
+    last_call: Duration,
     deadline: Arc<OnceLock<Instant>>,
     /// It disconnects when the last thread has ended.
     ended: Receiver<()>,
@@ -36,7 +40,7 @@ impl Couriers {
             // So that the file exists before the disk fills.
             context.store.change_outbox(Shelf::File, |_| {});
         }
-        Self::spawn(context, channels, OnceLock::new())
+        Self::spawn(context, channels, false)
     }
 
     /// For a command that is about to exit. With nothing to send, it costs one read.
@@ -46,22 +50,28 @@ impl Couriers {
             let outboxes = [Shelf::File, Shelf::Memory].map(|shelf| context.store.outbox(shelf));
             channels.retain(|Channel { route, table, .. }| {
                 let keeps_alive = table.kind == Kind::Alertmanager;
-                outboxes
-                    .iter()
-                    .any(|outbox| outbox.has_mail(&route.id) || keeps_alive && !outbox.open(&route.id).is_empty())
+                outboxes.iter().any(|outbox| {
+                    outbox.has_mail(&route.id) || keeps_alive && !outbox.open(&route.id, sys::wall()).is_empty()
+                })
             });
         }
         if !channels.is_empty() {
-            drop(Self::spawn(context, channels, (Instant::now() + LAST_CALL).into()));
+            drop(Self::spawn(context, channels, true));
         }
     }
 
-    fn spawn(context: &Context, channels: Vec<Channel>, deadline: OnceLock<Instant>) -> Self {
-        let (deadline, (running, ended)) = (Arc::new(deadline), mpsc::channel());
+    fn spawn(context: &Context, channels: Vec<Channel>, hurried: bool) -> Self {
+        static STARTED: AtomicU32 = AtomicU32::new(0);
+        let asked =
+            channels.iter().filter_map(|channel| channel.table.keys.timeout).map(|timeout| Duration::from(timeout.0));
+        let last_call = asked.fold(LAST_CALL, Duration::max).min(Duration::from_secs(60));
+        let deadline = Arc::new(if hurried { (Instant::now() + last_call).into() } else { OnceLock::new() });
+        let (number, (running, ended)) = (STARTED.fetch_add(1, Ordering::Relaxed), mpsc::channel());
         let tick = Duration::from(context.config.tick());
         for channel in channels {
             let (store, deadline, running) = (context.store.clone(), deadline.clone(), running.clone());
-            let round = Round { channel, store, deadline, tick, complaint: None, keep_alive_at: Instant::now() };
+            let round =
+                Round { channel, number, store, deadline, tick, complaint: None, keep_alive_at: Instant::now() };
             let work = move || {
                 round.walk();
                 drop(running);
@@ -70,13 +80,19 @@ impl Couriers {
                 warn!("cannot start a thread to deliver pages: {error}");
             }
         }
-        Self { deadline, ended }
+        Self { last_call, deadline, ended }
+    }
+
+    /// For couriers that others take over from. An attempt that is under way goes on, and nobody waits for it.
+    pub fn dismiss(mut self) {
+        let _ = self.deadline.set(Instant::now());
+        self.ended = mpsc::channel().1;
     }
 }
 
 impl Drop for Couriers {
     fn drop(&mut self) {
-        let deadline = *self.deadline.get_or_init(|| Instant::now() + LAST_CALL);
+        let deadline = *self.deadline.get_or_init(|| Instant::now() + self.last_call);
         outbox::ring();
         // The extra moment is for noting that an attempt has timed out.
         let _ =
@@ -87,6 +103,7 @@ impl Drop for Couriers {
 /// One channel's thread.
 struct Round {
     channel: Channel,
+    number: u32,
     store: Store,
     deadline: Arc<OnceLock<Instant>>,
     tick: Duration,
@@ -142,12 +159,17 @@ impl Round {
         };
         let courier = Courier {
             process: sys::this_process(),
+            number: self.number,
             timeout: timeout.into(),
             address: address.mark(),
             hurried: left.is_some(),
         };
         let take = |outbox: &mut Outbox| outbox.take(id, courier, sys::is_alive, sys::wall());
-        let (serial, letter) = match (!timeout.is_zero()).then(|| self.store.change_outbox(shelf, take)).flatten() {
+        let (serial, letter) = match left
+            .is_none_or(|left| left >= SHORTEST_ATTEMPT)
+            .then(|| self.store.change_outbox(shelf, take))
+            .flatten()
+        {
             Some(Turn::Send(serial, letter)) => (serial, letter),
             Some(Turn::Wait(wait)) => return Next::After(wait.into()),
             Some(Turn::Busy | Turn::Empty) | None => return Next::Idle,
@@ -169,11 +191,13 @@ impl Round {
     fn keep_alive(&mut self, left: Option<Duration>) -> Next {
         let Self { channel, store, .. } = &*self;
         if channel.table.kind == Kind::Alertmanager
+            && left != Some(Duration::ZERO)
             && Instant::now() >= self.keep_alive_at
             && let Ok(address) = Address::of(&channel.table)
         {
-            for letter in
-                [Shelf::File, Shelf::Memory].iter().flat_map(|shelf| store.outbox(*shelf).open(&channel.route.id))
+            for letter in [Shelf::File, Shelf::Memory]
+                .iter()
+                .flat_map(|shelf| store.outbox(*shelf).open(&channel.route.id, sys::wall()))
             {
                 if !matches!(channel.send(&address, &letter, self.timeout(left)), Receipt::Delivered { .. }) {
                     break;

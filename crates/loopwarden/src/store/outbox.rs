@@ -64,10 +64,14 @@ impl Store {
         Some(result)
     }
 
-    pub fn post(&self, routes: &[Route], letters: &[Letter], gather: Span) {
-        let post =
-            |outbox: &mut Outbox| letters.iter().for_each(|letter| outbox.post(routes, letter, gather, sys::wall()));
-        self.change_outbox(Shelf::File, post).or_else(|| self.change_outbox(Shelf::Memory, post));
+    pub fn post(&self, routes: &[Route], letter: &Letter, gather: Span) {
+        let post = |outbox: &mut Outbox| outbox.post(routes, letter, gather, sys::wall());
+        // An incident that began in memory must end there.
+        let in_memory = locked(&SPARE).as_ref().is_some_and(|spare| spare.knows(letter));
+        (!in_memory)
+            .then(|| self.change_outbox(Shelf::File, post))
+            .flatten()
+            .or_else(|| self.change_outbox(Shelf::Memory, post));
         ring();
     }
 

@@ -28,6 +28,10 @@ impl Listing {
         listing
     }
 
+    pub fn has(&self, name: &LoopName) -> bool {
+        self.0.contains_key(name.as_str())
+    }
+
     pub fn loops(&self) -> impl Iterator<Item = LoopName> {
         self.0.keys().filter_map(|name| name.parse().ok())
     }

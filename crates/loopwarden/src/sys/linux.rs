@@ -142,3 +142,12 @@ pub fn tell_service_manager(message: &str) {
         socket.send_to_addr(message.as_bytes(), &address?)
     });
 }
+
+/// For after a burst of work, whose memory the C library would keep.
+pub fn give_back_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointers, and may be called at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

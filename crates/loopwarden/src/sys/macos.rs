@@ -139,3 +139,5 @@ pub fn pid_space() -> String {
 
 /// launchd has no such protocol.
 pub fn tell_service_manager(_message: &str) {}
+
+pub fn give_back_memory() {}

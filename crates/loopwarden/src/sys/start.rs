@@ -3,6 +3,8 @@
 //! Rust's own reads /proc/self/maps to word a stack overflow more kindly, which is a twentieth of a whole `gate`.
 //! This does the rest of what that one does.
 
+#![allow(unsafe_code)]
+
 #[unsafe(no_mangle)]
 extern "C" fn main() -> libc::c_int {
     // SAFETY: no other thread exists yet, and the path ends in NUL.
@@ -15,5 +17,5 @@ extern "C" fn main() -> libc::c_int {
             }
         }
     }
-    std::process::exit(std::panic::catch_unwind(crate::cli::main).map_or(101, i32::from))
+    std::process::exit(std::panic::catch_unwind(loopwarden::main).map_or(101, i32::from))
 }

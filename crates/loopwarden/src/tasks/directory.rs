@@ -62,7 +62,7 @@ fn read_one(path: &Path, name: &str, shown: &str, found: &mut Found) {
     found.tasks.push(Task { place: Some(place), ..task });
 }
 
-fn parse(text: &str, task: &mut Task, warnings: &mut Vec<Fault>) -> Result<(), Fault> {
+pub(super) fn parse(text: &str, task: &mut Task, warnings: &mut Vec<Fault>) -> Result<(), Fault> {
     let matter = front_matter::read(text)?;
     if !matter.fields.iter().any(|field| field.is_state() && !field.value.is_null()) {
         return Err((matter.end, "it has no `state`; add one, such as `state: todo`".into()));

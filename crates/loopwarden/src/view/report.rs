@@ -4,6 +4,8 @@ pub mod html;
 mod picture;
 pub mod text;
 
+use loopwarden_core::machine::Condition;
+use loopwarden_core::machine::incident::Cause;
 use loopwarden_core::machine::outcome::Outcome;
 use loopwarden_core::machine::text::{count, excerpt, some_of};
 use loopwarden_core::machine::time::{Span, Wall};
@@ -115,7 +117,9 @@ impl Report {
     }
 
     pub fn needs_you(&self) -> Section {
-        let loops = status::trouble_first(&self.status.loops).into_iter().filter(|status| status.needs_attention);
+        let loops = status::trouble_first(&self.status.loops)
+            .into_iter()
+            .filter(|status| status.needs_attention || status.next.is_some() && status.state == Condition::Stopped);
         let loops = loops.map(|status| Item {
             more: status::remarks(status).map(|remark| excerpt(&remark, 400)).collect(),
             next: status.next.as_deref().map(|next| excerpt(next, 400)),
@@ -129,7 +133,10 @@ impl Report {
         let channels = self.status.outbox.iter().filter(|channel| channel.error.is_some());
         let channels = channels.map(|channel| item("Pages are not arriving", status::undelivered(channel)));
         let errors = self.status.errors.iter().map(|error| item("Could not be read", error));
-        section("Needs you", loops.chain(channels).chain(errors).chain(decisions))
+        let messages = self.history.incidents.iter().rev().filter(|incident| incident.cause == Cause::Message);
+        let messages = messages
+            .map(|message| item(format!("{} wrote at {}", message.name, minute(message.since)), &message.evidence));
+        section("Needs you", loops.chain(channels).chain(errors).chain(decisions).chain(messages))
     }
 
     /// Newest first. Loops that met the same trouble within a minute are one entry.
@@ -161,7 +168,10 @@ impl Report {
             };
             let runs = first.actions.chunk_by(PartialEq::eq);
             let actions: Vec<String> = runs
-                .map(|run| if run.len() > 1 { format!("{} ×{}", run[0], run.len()) } else { run[0].clone() })
+                .map(|run| {
+                    let action = if run[0] == "end" { "end the iteration" } else { &run[0] };
+                    if run.len() > 1 { format!("{action} ×{}", run.len()) } else { action.into() }
+                })
                 .collect();
             let done = (!actions.is_empty()).then(|| format!("Done: {}", some_of(&actions)));
             let more = done.into_iter().chain(first.findings.iter().map(|finding| excerpt(finding, 300))).collect();

@@ -22,7 +22,8 @@ pub fn undelivered(channel: &Undelivered) -> String {
     let waiting =
         channel.oldest.map(|oldest| format!("{} undelivered since {}", count(channel.pending, "page"), local(oldest)));
     let lost = (channel.lost > 0).then(|| format!("{} dropped", count(channel.lost, "page")));
-    let why = channel.error.as_deref().unwrap_or("`run`, `watch` or `gate` will send it");
+    let why =
+        channel.error.as_deref().unwrap_or("`run`, `watch` or `gate` sends it, under a config that has this channel");
     plain(&format!("{}: {}: {why}", channel.channel, waiting.into_iter().chain(lost).collect::<Vec<_>>().join(", ")))
 }
 
@@ -51,8 +52,10 @@ pub fn why(status: &Status) -> String {
 
 /// What else holds, beside the headline.
 pub fn remarks(status: &Status) -> impl Iterator<Item = String> {
-    let others = status.conditions.iter().zip(&status.reasons).skip(1);
+    let others = status.conditions.iter().zip(&status.reasons).skip(1).filter(|(_, reason)| **reason != status.reason);
     let others = others.map(|(condition, reason)| format!("also {condition}: {reason}"));
+    let ended_badly = status.last_outcome.filter(|outcome| outcome.is_failure() && status.state == Condition::Stopped);
+    let others = others.chain(ended_badly.map(|outcome| format!("also: its last iteration {outcome}")));
     let warnings = status.warnings.iter().map(|warning| format!("warning: {warning}"));
     others.chain(warnings).chain(status.disk.iter().flat_map(|disk| disk.diagnosis.iter().cloned()))
 }
@@ -115,6 +118,12 @@ pub fn explain(status: &Status) -> String {
         text.extend(labels.zip(lines).map(|(label, line)| hanging(&format!("{label:12}"), 12, &line, usize::MAX)));
     }
     // On one line whatever its length, so that it can be copied.
-    text.extend(status.next.iter().map(|next| format!("{:12}{}\n", "Next", plain(next))));
+    text.extend(
+        status
+            .next
+            .iter()
+            .filter(|next| !next.starts_with("loopwarden status"))
+            .map(|next| format!("{:12}{}\n", "Next", plain(next))),
+    );
     text
 }

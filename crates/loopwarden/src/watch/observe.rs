@@ -9,6 +9,7 @@ use loopwarden_core::machine::supervisor::{Post, Process};
 use loopwarden_core::machine::tripwire::Survey;
 use loopwarden_core::machine::{Effect, Fact, LoopName, Role, Source, State};
 
+use super::doze::Dormitory;
 use super::roster::Watched;
 use super::{Tick, Wake, Watcher};
 use crate::drive::Effects;
@@ -102,6 +103,7 @@ impl Watched<'_> {
         me: Option<Process>,
         mut facts: Vec<Fact>,
     ) -> Option<Effects> {
+        facts.extend(self.news.take());
         let mut presence = Fact::Present;
         if let Some(answer) = answer {
             presence = self.look_at_pane(answer, tick, profiles, &mut facts);
@@ -118,7 +120,8 @@ impl Watched<'_> {
         facts.extend(sentinels.facts());
         facts.push(Fact::Disk { volumes: tick.volumes.clone(), paced: true });
 
-        let post = Post { pane: self.pane.as_ref().map(|aim| aim.post()), ..driver.post(me) };
+        let round = self.dozes.then(|| Dormitory::round(driver.settings.policy.timing.tick));
+        let post = Post { round, pane: self.pane.as_ref().map(|aim| aim.post()), ..driver.post(me) };
         let (has_probe, can_restart) = (self.has_probe(), self.driver.settings.policy.ladder.can_restart);
         let mut rival = false;
         let choose_role = |state: &State| {

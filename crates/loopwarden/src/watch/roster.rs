@@ -8,8 +8,9 @@ use std::time::Instant;
 use anyhow::{Error, Result, bail, ensure};
 use loopwarden_core::machine::supervisor::{PanePost, Process};
 use loopwarden_core::machine::text::count;
-use loopwarden_core::machine::{LoopName, Role, State};
+use loopwarden_core::machine::{Fact, LoopName, Role, State};
 
+use super::doze::{Dormitory, FEW, may_doze};
 use super::{Socket, Tick, Wake, Watcher};
 use crate::config::{LoopTable, Place, Settings};
 use crate::context::Context;
@@ -55,6 +56,10 @@ pub(super) struct Watched<'a> {
     pub driver: Driver<'a>,
     pub pane: Option<Aim>,
     pub load: Load,
+    /// It may leave memory while it is healthy.
+    pub dozes: bool,
+    /// What was seen meanwhile.
+    pub news: Option<Fact>,
     /// The last error that was reported, so that it is not repeated at every tick.
     complaint: Option<String>,
 }
@@ -121,6 +126,7 @@ impl<'a> Watcher<'a> {
             process,
             profiles,
             loops,
+            dormitory: Dormitory::default(),
             families,
             sender,
             asked,
@@ -130,8 +136,14 @@ impl<'a> Watcher<'a> {
             next_survey: Some(Instant::now()),
             pulse: Pulse::new(&context.config),
         };
-        for (name, flags) in watcher.tables()? {
+        let tables = watcher.tables()?;
+        let crowded = process.is_some() && watcher.follows_config() && tables.len() > FEW;
+        for (name, flags) in tables {
             let settings = context.config.settings(&name, &flags);
+            if let Some(heartbeat) = may_doze(&settings).filter(|_| crowded) {
+                watcher.dormitory.admit(name, heartbeat);
+                continue;
+            }
             match settings.keys.tmux.clone() {
                 Some(pattern) if pattern.is_glob() => {
                     watcher.families.push(Family { socket: socket_of(&settings.keys), pattern, fault: None });
@@ -141,7 +153,7 @@ impl<'a> Watcher<'a> {
         }
         watcher.enlist_runs();
         ensure!(
-            !watcher.loops.is_empty() || !watcher.families.is_empty(),
+            watcher.loops.len() + watcher.dormitory.len() + watcher.families.len() > 0,
             "there is nothing to watch; pass --tmux TARGET or --heartbeat FILE, or give a [loop.NAME] table one of those keys"
         );
         Ok(watcher)
@@ -184,7 +196,13 @@ impl<'a> Watcher<'a> {
     }
 
     /// `pane` is the pattern that the user gave and the exact target.
-    fn enlist(&mut self, name: LoopName, settings: Settings, pane: Option<(Target, Target)>, state: Option<State>) {
+    pub(super) fn enlist(
+        &mut self,
+        name: LoopName,
+        settings: Settings,
+        pane: Option<(Target, Target)>,
+        state: Option<State>,
+    ) {
         let socket = socket_of(&settings.keys);
         let mut driver = Driver::new(self.context, name.clone(), settings);
         driver.state = state.unwrap_or_else(|| self.context.store.peek(&self.context.store.state_file(&name)));
@@ -193,7 +211,8 @@ impl<'a> Watcher<'a> {
             .filter(|before| pane.as_ref().is_some_and(|(_, target)| target.to_string() == before.target))
             .and_then(|before| before.pinned);
         let pane = pane.map(|(pattern, target)| Aim { socket, pattern, target, pinned });
-        self.loops.insert(name, Watched { driver, pane, load: Load::default(), complaint: None });
+        self.loops
+            .insert(name, Watched { driver, pane, load: Load::default(), dozes: false, news: None, complaint: None });
     }
 
     fn enlist_member(&mut self, name: LoopName, family: usize, target: Target, state: Option<State>) {
@@ -205,7 +224,8 @@ impl<'a> Watcher<'a> {
 
     fn strangers(&self) -> Vec<(LoopName, State)> {
         let store = &self.context.store;
-        let names = store.loops().into_iter().filter(|name| !self.loops.contains_key(name));
+        let names =
+            store.loops().into_iter().filter(|name| !self.loops.contains_key(name) && !self.dormitory.has(name));
         names.map(|name| (store.peek(&store.state_file(&name)), name)).map(|(state, name)| (name, state)).collect()
     }
 
@@ -255,7 +275,7 @@ impl<'a> Watcher<'a> {
                     continue;
                 }
                 // A table with no probe of its own only tunes the loop of that name.
-                let taken = self.loops.get(&name).is_some_and(Watched::has_probe);
+                let taken = self.dormitory.has(&name) || self.loops.get(&name).is_some_and(Watched::has_probe);
                 let name = if taken { name.distinct(format!("{socket:?}{target}").as_bytes()) } else { name };
                 self.enlist_member(name, family, target, None);
             }
@@ -273,8 +293,8 @@ impl<'a> Watcher<'a> {
 
     pub(super) fn describe(&self) -> String {
         let patterns = self.families.iter().map(|family| format!("`{}`", family.pattern));
-        let all: Vec<String> = match self.loops.len() {
-            0..=8 => self.loops.keys().map(LoopName::to_string).chain(patterns).collect(),
+        let all: Vec<String> = match self.loops.len() + self.dormitory.len() {
+            0..=8 if self.dormitory.len() == 0 => self.loops.keys().map(LoopName::to_string).chain(patterns).collect(),
             many => [count(many, "loop")].into_iter().chain(patterns).collect(),
         };
         format!("{}, every {}", all.join(", "), self.context.config.tick())

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::etcd::Etcd;
 use crate::project::{Background, Project, eventually};
-use crate::receiver::{fetch, free_port};
+use crate::receiver::{Receiver, fetch, free_port};
 use crate::select::{LANES, pick};
 
 fn contrib() -> String {
@@ -101,6 +101,8 @@ fn without_etcd_nothing_is_claimed_and_supervision_goes_on() {
     project.run("run --once --loop other -- touch ran").exits(0).says("skipped").says("etcd cannot be reached");
     assert!(!project.dir.join("ran").exists());
     project.run("gate").exits(0);
+    project.run("cover sweep -- true").exits(0).says("stays open on other hosts");
+    project.run("covered sweep").exits(0);
     eventually("the hang is seen", || project.run("watch --once --json").json()["loops"][0]["state"] == "hung");
     Project::with_config(&format!("{LANES}{claims}")).run("next").exits(2).says("add project =");
 }
@@ -228,4 +230,21 @@ fn a_hang_is_kept_alive_and_resolved_with_a_real_alertmanager() {
     eventually("it is sent again", || alerts()[0]["endsAt"].as_str() > first["endsAt"].as_str());
     project.run("quiet 1h").exits(0);
     eventually("it is resolved", || alerts() == json!([]));
+}
+
+#[test]
+fn a_claim_whose_answer_was_lost_while_another_host_took_a_turn_still_stands_with_a_real_etcd() {
+    let etcd = Etcd::of(1);
+    let (target, other) = (etcd.urls[0].clone(), host("other", "[lane.y]", &etcd));
+    let relay = Receiver::answering(move |request, earlier| {
+        let path = request.head.split(' ').nth(1).unwrap();
+        let answer = fetch(&format!("{target}{path}"), Some(&request.json.to_string())).unwrap().1;
+        if path.ends_with("txn") && !earlier.iter().any(|earlier| earlier.head.contains("txn")) {
+            other.run("next --claim").exits(0);
+            return ("503", r#"{"code":14,"message":"leader changed"}"#.into());
+        }
+        ("200", answer)
+    });
+    let first = Project::with_config(&format!("[lane.x]\n{}", etcd.table().replace(&etcd.urls[0], &relay.url)));
+    assert_eq!([pick(&first, "--claim"), pick(&host("third", "[lane.x]", &etcd), "--claim")], ["x", ""]);
 }

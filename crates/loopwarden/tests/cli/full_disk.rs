@@ -1,4 +1,4 @@
-//! Real volumes that fill up. Each test runs again in a mount namespace of its own, and fills only a tmpfs there.
+//! Real volumes that fill up. Each test runs again in a mount namespace of its own, and fills only a small volume there.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -16,7 +16,11 @@ pub struct Volume(pub Project);
 pub fn private_volume(options: &str) -> Option<Volume> {
     if env::var_os("IN_PRIVATE_NAMESPACE").is_none() {
         let mut inner = Command::new("unshare");
-        inner.args(["--map-root-user", "--mount"]).arg(env::current_exe().unwrap());
+        // A user namespace cannot mount ext4.
+        inner
+            .args((!rustix::process::geteuid().is_root()).then_some("--map-root-user"))
+            .arg("--mount")
+            .arg(env::current_exe().unwrap());
         inner.args(["--exact", thread::current().name().unwrap()]).env("IN_PRIVATE_NAMESPACE", "1");
         let ran = Ran::of(&mut inner);
         assert!(ran.stdout.contains("1 passed"), "{}{}", ran.stdout, ran.stderr);
@@ -40,7 +44,7 @@ impl Volume {
         while file.write_all(&[1; 4096]).is_ok() {}
     }
 
-    fn fill_inodes(&self) {
+    pub fn fill_inodes(&self) {
         let _ = fs::create_dir(self.0.dir.join("vol/filler"));
         let name = |n| self.0.dir.join(format!("vol/filler/{n}"));
         assert!((0..10_000).any(|n| File::create(name(n)).is_err()));
@@ -50,7 +54,7 @@ impl Volume {
         self.0.shell("rm -r vol/filler").exits(0);
     }
 
-    fn gate(&self) -> Value {
+    pub fn gate(&self) -> Value {
         self.0.run("gate --json").json()
     }
 }
@@ -80,7 +84,7 @@ fn the_readings_of_a_real_night_across_processes_on_a_private_volume() {
     assert_eq!([(); 11].map(|()| volume.gate())[10]["warnings"], json!([]));
 }
 
-fn halts_saves_and_recovers(volume: &Volume, fill: fn(&Volume)) {
+pub fn halts_saves_and_recovers(volume: &Volume, fill: fn(&Volume)) {
     assert_eq!(volume.gate()["verdict"], "running");
     for _ in 0..3 {
         fill(volume);

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::project::{Background, Project};
+use crate::project::Project;
 
 /// No volume is ever this empty.
 pub const HALTING: &str = "tick = \"100ms\"\n[disk]\nhalt_below = \"100%\"\nexplain_within = \"0s\"\n";
@@ -72,18 +72,6 @@ fn concurrent_gates_lose_no_update() {
         lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["iteration"].as_u64().unwrap()).collect();
     numbers.sort_unstable();
     assert_eq!(numbers, (1..=120).collect::<Vec<_>>());
-}
-
-#[test]
-fn killing_a_gate_at_any_moment_damages_nothing() {
-    let project = Project::new();
-    for n in 0..150 {
-        let victim = Background(project.command("gate", "").stdout(Stdio::null()).spawn().unwrap());
-        std::thread::sleep(std::time::Duration::from_micros(n * 40));
-        drop(victim);
-    }
-    let gate = project.run("gate --json").exits(0).json();
-    assert_eq!((&gate["warnings"], project.events("warning")), (&json!([]), Vec::new()));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod claims;
 mod config;
 mod etcd;
+mod faults;
 mod fleet;
 mod full_disk;
 mod gate;

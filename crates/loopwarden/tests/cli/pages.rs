@@ -226,3 +226,52 @@ fn a_faulty_channel_is_an_error_that_shows_no_secret() {
         assert!(!ran.stderr.contains("SECRET"), "{ran:?}");
     }
 }
+
+#[test]
+fn a_slow_channel_gets_its_own_timeout_and_a_reload_sends_nothing_twice() {
+    let channel = "[[notify]]\nkind = \"command\"\ntimeout = \"30s\"\ncommand = 'cat >> pages; sleep 6; echo >> taken'";
+    let project = Project::with_config(&format!("{HANGING}{channel}"));
+    project.run("notify one").exits(0);
+    assert_eq!(project.run("status --json").json()["outbox"], json!([]));
+    let watcher = project.start("watch", "");
+    project.wait_for_text("pages", "firing");
+    watcher.signal("HUP");
+    eventually("it has been taken", || {
+        project.read("taken").len() == 2 && project.run("status --json").json()["outbox"] == json!([])
+    });
+    assert_eq!(project.read("pages").lines().count(), 2);
+}
+
+#[test]
+fn a_key_in_a_helpers_complaint_reaches_no_page() {
+    let receiver = Receiver::accepting();
+    let truth = "truth.command = 'echo fatal: https://bob:hunter2@example.invalid >&2; exit 1'";
+    let project = Project::with_config(&format!(
+        "[[drift]]\nname = 'n'\n{truth}\nshown.command = 'echo 1'\n{}",
+        receiver.webhook()
+    ));
+    project.run("gate").exits(1);
+    assert!(receiver.requests()[0].json["summary"].as_str().unwrap().ends_with("https://***@example.invalid"));
+}
+
+#[test]
+fn loops_that_ended_during_a_halt_leave_it_when_the_disk_recovers() {
+    let receiver = Receiver::accepting();
+    let project = Project::with_config(&format!("{FULL}{}", receiver.webhook()));
+    ["a", "b"].into_iter().for_each(|name| drop(project.run(&format!("run --once --loop {name} -- true")).exits(0)));
+    project.run("status").exits(1);
+    project.configure(&receiver.webhook());
+    project.run("status").exits(0);
+    eventually("a runs again", || project.run("gate --loop a").code == 0);
+    assert_eq!(receiver.pages(), ["firing disk", "resolved disk"]);
+}
+
+#[test]
+fn a_run_that_ended_on_a_hang_needs_you_until_it_is_forgotten() {
+    let receiver = Receiver::accepting();
+    let project = Project::with_config(&receiver.webhook());
+    project.run("run --once --hang-after 1s -- sleep 600").exits(1);
+    project.run("report").says("Needs you app is stopped").says("its last iteration hung");
+    project.run("forget").exits(0);
+    assert_eq!(receiver.pages(), ["firing hung", "resolved hung"]);
+}

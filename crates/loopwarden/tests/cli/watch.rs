@@ -217,3 +217,34 @@ fn a_renamed_session_is_neither_dead_nor_adopted_twice() {
     assert_eq!(project.run("watch --once --tmux a* --json").exits(0).json()["loops"].as_array().unwrap().len(), 1);
     project.run("pause --loop a2").exits(0).says("`a2` is a new loop");
 }
+
+#[test]
+fn among_many_heartbeats_a_hang_a_nap_a_restart_and_a_beat_are_all_seen() {
+    let many: String = (0..100).map(|n| format!("[loop.a{n}]\nheartbeat = \"a{n}\"\n")).collect();
+    let short = "[loop.short]\nheartbeat = \"short\"\nhang_after = \"5s\"";
+    // No turn comes round within this test.
+    let project =
+        Project::with_config(&format!("tick = \"1500ms\"\n[defaults]\nrestart = \"touch restarted\"\n{many}{short}"));
+    let _watcher = project.start("watch", "");
+    project.wait_for_text("../state/watch.tick", "process");
+    for beat in 0..40 {
+        project.write("short", beat.to_string());
+        std::thread::sleep(std::time::Duration::from_millis(200));
+    }
+    assert_eq!(project.events("firing").len(), 0);
+    project.wait_for_state("short", "hung");
+    project.write("short", "again");
+    project.wait_for_state("short", "working");
+
+    project.run("quiet 1h --loop a61").exits(0);
+    project.run("restart --loop a62").exits(0);
+    eventually("it is restarted", || project.dir.join("restarted").exists());
+    eventually("the nap is recorded", || project.logged("state", "state").contains(&"quiet".into()));
+    assert!(
+        project.run("status --json").json()["loops"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|status| status["state"] != "unknown")
+    );
+}

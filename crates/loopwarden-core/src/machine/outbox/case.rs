@@ -39,6 +39,10 @@ impl Case {
         letter.root.is_some() && self.letter.root == letter.root && self.recovered.is_empty() && fresh
     }
 
+    fn was_heard_within(&self, time: Span, now: Wall) -> bool {
+        self.members.values().any(|heard| now.since(*heard) < time)
+    }
+
     fn resolved(mut self, summary: String, now: Wall) -> Letter {
         self.recovered.extend(self.members.into_keys());
         self.recovered.sort();
@@ -92,7 +96,11 @@ impl Cases {
                         letter.id = if letter.event == Phase::Notice { letter.id } else { forgotten.id };
                     }
                 }
-                if let Some(case) = self.0.iter_mut().find(|case| case.takes_in(&letter, now)) {
+                // One that relapses while the others are still in trouble has never left the incident.
+                if let Some(case) =
+                    self.0.iter_mut().find(|case| case.letter.id == letter.id || case.takes_in(&letter, now))
+                {
+                    case.recovered.retain(|recovered| recovered != name);
                     case.members.insert(name.clone(), now);
                     return None;
                 }
@@ -107,7 +115,7 @@ impl Cases {
     fn forget_the_old(&mut self, now: Wall) {
         self.0.retain(|case| {
             let keep = if case.letter.event == Phase::Notice { FIRST_REMINDER } else { FORGOTTEN };
-            case.members.values().any(|heard| now.since(*heard) < keep)
+            case.was_heard_within(keep, now)
         });
         self.0.drain(..self.0.len().saturating_sub(MOST_CASES));
     }
@@ -129,8 +137,9 @@ impl Cases {
         case.recovered.is_empty().then(|| case.loops())
     }
 
-    pub fn open(&self) -> Vec<Letter> {
-        let pages = self.0.iter().filter(|case| case.letter.event != Phase::Notice);
+    pub fn open(&self, now: Wall) -> Vec<Letter> {
+        let pages =
+            self.0.iter().filter(|case| case.letter.event != Phase::Notice && case.was_heard_within(FORGOTTEN, now));
         pages.map(|case| Letter { loops: case.loops(), ..case.letter.clone() }).collect()
     }
 }

@@ -142,6 +142,8 @@ impl Claim {
 pub(super) struct Rest {
     pub key: Key,
     by: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    site: Option<String>,
     at: Wall,
     outcome: Settlement,
     /// Dry passes in a row.
@@ -240,9 +242,11 @@ impl Ledger {
             self.picks.push((key.id.clone(), now));
             self.picks.drain(..self.picks.len().saturating_sub(MOST_PICKS));
         }
-        // An agent that asks again from within `run` must not cut the claim loose from that process.
+        // An agent that asks again from within `run` must neither cut the claim loose from that process, nor shorten
+        // the lease that it counts on.
         let before = self.claims.iter().find(|claim| claim.key == *key && claim.holder.is(holder));
         let process = holder.process.clone().or_else(|| before?.holder.process.clone());
+        let ttl = before.filter(|claim| claim.holder.process.is_some()).map_or(ttl, |claim| claim.ttl.max(ttl));
         self.release_all(holder);
         self.claims.retain(|claim| claim.key != *key);
         self.claims.push(Claim {
@@ -261,7 +265,10 @@ impl Ledger {
 
     /// Renews a claim that was taken at `since`, if it still stands.
     pub fn renew(&mut self, key: &Key, holder: &Holder, since: Wall, now: Wall) -> Lease {
-        let settled = self.rests.iter().any(|rest| rest.key == *key && rest.by == holder.name && rest.at >= since);
+        let settled = self
+            .rests
+            .iter()
+            .any(|rest| rest.key == *key && (&rest.by, &rest.site) == (&holder.name, &holder.site) && rest.at >= since);
         // A shared claim leaves no trace when it runs out, and another host may have come and gone since.
         let lapsed = holder.site.is_some() && !settled && self.held_by(holder, now).is_none();
         match self.claims.iter_mut().find(|claim| claim.key == *key) {
@@ -299,7 +306,15 @@ impl Ledger {
                 policy.cool_down.doubled(earlier).min(policy.max_cool_down.max(policy.cool_down)),
             ),
         };
-        self.rests.push(Rest { key: key.clone(), by: holder.name.clone(), at: now, outcome, strikes, cool_down });
+        self.rests.push(Rest {
+            key: key.clone(),
+            by: holder.name.clone(),
+            site: holder.site.clone(),
+            at: now,
+            outcome,
+            strikes,
+            cool_down,
+        });
         Ok(cool_down)
     }
 

@@ -1,0 +1,191 @@
+//! An agent in a pane, of which the watcher sees only the screen and the sentinels.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use jiff::tz::TimeZone;
+use loopwarden_core::machine::incident::Cause;
+use loopwarden_core::machine::screen::{AUTO, Profiles, Reader, Screen, Zones};
+use loopwarden_core::machine::time::{Span, Wall};
+use loopwarden_core::machine::{Effect, Fact, Role};
+
+use crate::referee::Referee;
+use crate::world::{Seat, World};
+
+/// The defaults of `hang_after`, `wake_grace` and `prompt_after`, in minutes.
+pub const HANG_AFTER: u32 = 30;
+pub const WAKE_GRACE: u32 = 5;
+const PROMPT_AFTER: u32 = 1;
+
+static PROFILES: LazyLock<Profiles> = LazyLock::new(|| Profiles::new(&BTreeMap::new()));
+
+struct Utc;
+
+impl Zones for Utc {
+    fn local(&self) -> TimeZone {
+        TimeZone::UTC
+    }
+
+    fn get(&self, _: &str) -> Option<TimeZone> {
+        Some(TimeZone::UTC)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Doing {
+    Work,
+    Nap,
+    /// A nap from which it does not wake.
+    Oversleep,
+    Limit,
+    Dialog,
+    Spinner,
+    Frozen,
+    Repeating,
+    Crash,
+    Stop,
+}
+
+pub struct Pane {
+    pub seat: Seat,
+    doing: Doing,
+    /// The minutes that are left of it, once `until` has passed.
+    left: u32,
+    until: Wall,
+    steps_done: u32,
+    /// The minutes until the next step of work.
+    thinking: u32,
+    sentinels: Vec<i64>,
+    /// What the watcher saw last.
+    seen: (Doing, u32, String),
+    /// The minutes since it could first see this state of things, less those that are excused.
+    silence: u32,
+    /// The minutes for which a hang is not due yet, whatever the silence.
+    grace: u32,
+}
+
+impl Pane {
+    pub fn new(world: &World) -> Self {
+        let (seat, seen, until) = (Seat::new("pane", Role::Watcher), (Doing::Work, 0, String::new()), world.now.wall);
+        Self {
+            seat,
+            doing: Doing::Work,
+            left: 15,
+            until,
+            steps_done: 0,
+            thinking: 0,
+            sentinels: Vec::new(),
+            seen,
+            silence: 0,
+            grace: 0,
+        }
+    }
+
+    pub fn is_at_work(&self) -> bool {
+        self.doing == Doing::Work && self.seat.down == 0
+    }
+
+    fn live(&mut self, world: &mut World, referee: &mut Referee) {
+        use Doing::*;
+        if world.now.wall >= self.until {
+            (self.left, self.until) = (self.left.saturating_sub(1), Wall::EPOCH);
+        }
+        if self.left == 0 && (self.doing != Work || world.morning) {
+            (self.doing, self.left, self.thinking) = (Work, world.draw(15, 60), 0);
+        } else if self.left == 0 && self.seat.down == 0 {
+            self.doing = [Nap, Nap, Nap, Oversleep, Limit, Dialog, Spinner, Frozen, Repeating, Crash, Stop]
+                [world.draw(0, 10) as usize];
+            referee.note(&format!("{:?}", self.doing));
+            let waits = matches!(self.doing, Nap | Oversleep | Limit);
+            self.until = if waits { world.now.wall + Span::mins(world.draw(10, 150).into()) } else { Wall::EPOCH };
+            self.left =
+                if matches!(self.doing, Nap | Limit) { world.draw(1, WAKE_GRACE - 1) } else { world.draw(2, 90) };
+            self.sentinels.extend(matches!(self.doing, Nap | Oversleep).then_some(self.until.seconds()));
+            self.steps_done += 1;
+        }
+        if self.doing == Work && self.thinking == 0 {
+            // Now and then a step takes nearly as long as a hang.
+            let longest = if world.strikes(15) { HANG_AFTER - 2 } else { 4 };
+            (self.steps_done, self.thinking) = (self.steps_done + 1, world.draw(1, longest));
+        }
+        self.thinking = self.thinking.saturating_sub(1);
+    }
+
+    fn screen(&self, minute: u32) -> String {
+        let steps = self.steps_done.saturating_sub(1)..=self.steps_done;
+        let body: String = steps.map(|step| format!("● Finished part {step} of the work.\n\n")).collect();
+        let (rule, glyph) = ("─".repeat(40), ['·', '✢', '✶', '✻'][minute as usize % 4]);
+        let spinner = format!("{glyph} Pondering… ({}m {}s · ↓ 50 tokens)\n", minute, minute * 7 % 60);
+        let framed = |status: &str, footer: &str| format!("{body}{status}\n{rule}\n❯ \n{rule}\n  {footer}\n");
+        match self.doing {
+            Doing::Work | Doing::Spinner => framed(&spinner, "esc to interrupt"),
+            Doing::Frozen => framed("✻ Pondering… (3s)\n", "esc to interrupt"),
+            Doing::Repeating => {
+                framed(&("● Let me try that again.\n\n".repeat(1 + minute as usize % 3) + &spinner), "esc to interrupt")
+            }
+            Doing::Dialog => format!("{body}{rule}\n Do you want to proceed?\n ❯ 1. Yes\n   2. No\n\n Esc to cancel\n"),
+            Doing::Limit if self.until == Wall::EPOCH => self.seen.2.clone(),
+            Doing::Limit => {
+                let (hour, minute) = (self.until.seconds() / 3600 % 24, self.until.seconds() / 60 % 60);
+                let clock = format!("{}:{minute:02}{}", (hour + 11) % 12 + 1, if hour < 12 { "am" } else { "pm" });
+                framed(&format!("  ⎿  You've hit your limit · resets {clock} (UTC)\n"), "? for shortcuts")
+            }
+            Doing::Nap | Doing::Oversleep | Doing::Stop | Doing::Crash => framed("", "? for shortcuts"),
+        }
+    }
+
+    pub fn tick(&mut self, world: &mut World, referee: &mut Referee) {
+        let is_up = self.seat.is_up(world, referee);
+        self.live(world, referee);
+        self.silence += 1;
+        if !is_up {
+            return;
+        }
+        let (was_halted, mut facts) = (self.seat.must_halt(), self.seat.look(world));
+        let (doing, text) = (self.doing, self.screen(referee.minute));
+        facts.extend([
+            Fact::Sentinels(self.sentinels.clone()),
+            if doing == Doing::Crash { Fact::Gone("it has exited".into()) } else { Fact::Present },
+        ]);
+        if text != self.seen.2 || self.seen.0 == Doing::Crash {
+            let reader = Reader {
+                profiles: &PROFILES,
+                agent: AUTO,
+                known: Some(self.seat.state.screen()),
+                nudge: "",
+                zones: &Utc,
+            };
+            facts.push(Fact::Screen(Box::new(
+                reader.read(&Screen { text: text.clone(), ..Screen::default() }, world.now.wall),
+            )));
+        }
+        facts.extend((doing == Doing::Stop && self.seen.0 != doing).then_some(Fact::Stop { reason: None }));
+
+        if (self.seen.0, self.seen.1) != (doing, self.steps_done) || was_halted && doing == Doing::Oversleep {
+            self.silence = 0;
+        }
+        let napping = doing == Doing::Oversleep && self.until != Wall::EPOCH;
+        self.grace = if napping || was_halted { WAKE_GRACE + 1 } else { self.grace.saturating_sub(1) };
+        self.seen = (doing, self.steps_done, text);
+        let fault = match doing {
+            Doing::Oversleep if napping => None,
+            Doing::Spinner | Doing::Frozen | Doing::Repeating | Doing::Oversleep => Some((Cause::Hung, HANG_AFTER)),
+            Doing::Dialog => Some((Cause::NeedsHuman, PROMPT_AFTER)),
+            Doing::Crash => Some((Cause::Dead, 0)),
+            Doing::Work | Doing::Nap | Doing::Limit | Doing::Stop => None,
+        };
+        let is_true =
+            |cause| fault.is_some_and(|(real, _)| real == cause) || cause == Cause::Limited && doing == Doing::Limit;
+        for effect in self.seat.step(&facts, world, referee, is_true) {
+            if let Effect::Reap(epoch) = effect {
+                self.sentinels.retain(|own| *own > epoch);
+            }
+        }
+        let due = fault.filter(|(cause, bound)| self.silence >= *bound && (*cause != Cause::Hung || self.grace == 0));
+        let causes = due
+            .map(|(cause, _)| cause)
+            .into_iter()
+            .chain((world.is_full && doing != Doing::Stop).then_some(Cause::Disk));
+        causes.for_each(|cause| referee.overdue(&self.seat.name, cause));
+    }
+}

@@ -1,0 +1,101 @@
+//! The promises. The referee knows what really happened and what was paged, and none of the rules.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use loopwarden_core::machine::LoopName;
+use loopwarden_core::machine::incident::{Cause, Letter, Phase};
+
+#[derive(Default)]
+pub struct Referee {
+    /// In minutes that the machine was awake.
+    pub minute: u32,
+    pub story: Vec<String>,
+    /// The first breach of each promise.
+    pub broken: BTreeMap<&'static str, String>,
+    happened: BTreeMap<String, u64>,
+    open: BTreeSet<(LoopName, Cause)>,
+    /// The pages that no delivery has answered yet, and for how many minutes one could have.
+    owed: Vec<(Letter, u32)>,
+    /// The incidents that the operator has been told of, and not of their end.
+    told: BTreeMap<String, Letter>,
+}
+
+/// The longest back-off, and the wait for other loops.
+const DELIVERY: u32 = 4;
+
+impl Referee {
+    pub fn note(&mut self, what: &str) {
+        *self.happened.entry(what.into()).or_default() += 1;
+        self.story.push(format!("{:4} {what}", self.minute));
+    }
+
+    pub fn expect(&mut self, holds: bool, promise: &'static str, detail: impl FnOnce() -> String) {
+        if !holds && !self.broken.contains_key(promise) {
+            let detail = format!("minute {}: {}", self.minute, detail());
+            self.story.push(format!("BROKEN: {promise}: {detail}"));
+            self.broken.insert(promise, detail);
+        }
+    }
+
+    pub fn paged(&mut self, letter: &Letter, justified: bool) {
+        let Letter { event, cause, loops, summary, .. } = letter;
+        self.story.push(format!("{:4} {} {event} {cause}: {summary}", self.minute, loops[0]));
+        self.expect(justified || *event == Phase::Resolved, "no false page", || {
+            format!("{} {cause}: {summary}", loops[0])
+        });
+        match event {
+            Phase::Resolved => drop(self.open.remove(&(loops[0].clone(), *cause))),
+            Phase::Reminder => {}
+            Phase::Firing | Phase::Notice => {
+                *self.happened.entry(format!("{cause}-paged")).or_default() += 1;
+                self.open.insert((loops[0].clone(), *cause));
+                // A loop that joins a shared incident of which the operator knows is owed nothing.
+                let known = self.told.values().any(|told| told.root.is_some() && told.root == letter.root);
+                self.owed.extend((*event == Phase::Firing && !known).then(|| (letter.clone(), 0)));
+            }
+        }
+    }
+
+    /// A fault has lasted beyond its bound.
+    pub fn overdue(&mut self, name: &LoopName, cause: Cause) {
+        self.expect(self.open.contains(&(name.clone(), cause)), "every fault is paged in time", || {
+            format!("{name} {cause}")
+        });
+    }
+
+    pub fn delivered(&mut self, letter: Letter) {
+        let answers = |page: &Letter| {
+            page.cause == letter.cause
+                && (letter.loops.contains(&page.loops[0]) || page.root.is_some() && page.root == letter.root)
+        };
+        match letter.event {
+            Phase::Resolved => drop(self.told.remove(&letter.id)),
+            Phase::Notice => {}
+            Phase::Firing | Phase::Reminder => {
+                self.owed.retain(|(page, _)| !answers(page));
+                self.told.insert(letter.id.clone(), letter);
+            }
+        }
+    }
+
+    /// A minute has passed, in which pages could be delivered or could not.
+    pub fn count_delivery_time(&mut self, possible: bool) {
+        self.owed.iter_mut().for_each(|(_, minutes)| *minutes = if possible { *minutes + 1 } else { 0 });
+        let late = self.owed.iter().find(|(_, minutes)| *minutes > DELIVERY).map(|(page, _)| page.id.clone());
+        self.expect(late.is_none(), "every page is delivered in time", || late.unwrap_or_default());
+    }
+
+    pub fn close(&mut self) {
+        let pages = self
+            .open
+            .iter()
+            .filter(|(_, cause)| cause.severity() > loopwarden_core::machine::incident::Severity::Notice);
+        let left: Vec<String> =
+            pages.map(|(name, cause)| format!("{name} {cause}")).chain(self.told.keys().cloned()).collect();
+        self.expect(left.is_empty(), "every state clears", || format!("never resolved: {left:?}"));
+    }
+
+    pub fn verdict(self) -> (BTreeMap<&'static str, String>, BTreeMap<String, u64>) {
+        (self.broken, self.happened)
+    }
+}
