@@ -38,15 +38,19 @@ while (1) { syswrite $file, "x" x 100_000; select undef, undef, undef, 0.002 }
 """
 
 
-def medians(commands: list[str], rounds: int, runs: int, extra: tuple[str, ...] = ("--shell=none",)) -> list[float]:
-    """Seconds for each command. The commands take turns, so that a noisy moment hits them all."""
+def medians(commands: list[str], runs: int, stdin: str = os.devnull) -> list[float]:
+    """Seconds from spawn to exit. The commands take turns, so that a noisy moment hits them all."""
+    streams = [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
+    streams += [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in [1, 2]]
+    lines, variables = [shlex.split(command) for command in commands], dict(os.environ)
     times: list[list[float]] = [[] for _ in commands]
-    options = ["--warmup", str(max(1, runs // 10)), "--runs", str(runs), "--export-json", "../times.json"]
-    for _ in range(rounds):
-        subprocess.run(["hyperfine", *options, *extra, *commands], check=True, capture_output=True)
-        for own, result in zip(times, json.loads(Path("../times.json").read_text())["results"]):
-            own += result["times"]
-    return [statistics.median(own) for own in times]
+    for _ in range(1 + runs):
+        for own, argv in zip(times, lines):
+            start = time.perf_counter()
+            _, status = os.waitpid(os.posix_spawnp(argv[0], argv, variables, file_actions=streams), 0)
+            own.append(time.perf_counter() - start)
+            assert status == 0, f"{argv} failed"
+    return [statistics.median(own[1:]) for own in times]
 
 
 def report(work: str, ours: float, peer: str, theirs: float, unit: str) -> None:
@@ -70,7 +74,7 @@ def resident_mb(pid: int, field: str = "VmRSS") -> float:
 
 
 def gate() -> None:
-    ours, theirs, floor = medians([f"{BINARY} gate", CHECK_DISK, "/bin/true"], rounds=100, runs=15)
+    ours, theirs, floor = medians([f"{BINARY} gate", CHECK_DISK, "/bin/true"], runs=3000)
     report("`/bin/true`, the floor", floor * 1000, "`check_disk`", theirs * 1000, "ms")
     report("`gate`", ours * 1000, "`check_disk`", theirs * 1000, "ms")
 
@@ -78,9 +82,7 @@ def gate() -> None:
 def hook() -> None:
     payload = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "t1"}
     Path("../payload").write_text(json.dumps(payload))
-    # The payload needs a redirection, so both run in a shell, whose own time hyperfine takes off.
-    commands = [f"exec {command} < ../payload" for command in [f"{BINARY} hook claude --loop app", CHECK_DISK]]
-    ours, theirs = medians(commands, rounds=100, runs=15, extra=("--shell=sh",))
+    ours, theirs = medians([f"{BINARY} hook claude --loop app", CHECK_DISK], runs=3000, stdin="../payload")
     report("a PreToolUse `hook`", ours * 1000, "`check_disk`", theirs * 1000, "ms")
 
 
@@ -101,7 +103,7 @@ def panes() -> None:
             for _ in range(3):
                 with running([BINARY, "watch", "--tmux", "agent*", "--tmux-socket", tmux[-1]]):
                     ticks += [tick_seconds() for _ in range(9)][2:]
-                loops += medians(["sh ../each"], rounds=1, runs=3)
+                loops += medians(["sh ../each"], runs=2)
             ours, theirs = statistics.median(ticks) * 1000, statistics.median(loops) * 1000
             report(f"a tick over {count} panes", ours, "one `tmux capture-pane` per pane", theirs, "ms")
         finally:
@@ -147,7 +149,7 @@ def heartbeats() -> None:
 def output() -> None:
     source = "sh -c 'yes the quick brown fox jumps over the lazy dog, and so on | head -c 1000000000'"
     lines = [f"{BINARY} run --once -- {source} | cat", f"{source} | cat | cat"]
-    ours, theirs = medians(lines, rounds=3, runs=2, extra=("--shell=sh",))
+    ours, theirs = medians([shlex.join(["sh", "-c", line]) for line in lines], runs=5)
     report("1 GB of output through `run`", ours, "the same through `cat`", theirs, "s")
     # The agent stays for a moment, so that its supervisor's peak can be read.
     with running([BINARY, "run", "--", "sh", "-c", f"{source}; touch ../through; sleep 60"]) as pid:
@@ -204,7 +206,7 @@ def month() -> None:
     night.write(Path("../state"), loops=20, hours=30 * 24)
     for name in night.names(20):
         subprocess.run([BINARY, "gate", "--loop", name], check=True, capture_output=True)
-    (ours,) = medians([f"{BINARY} report --since 30d --html ../month.html"], rounds=1, runs=10)
+    (ours,) = medians([f"{BINARY} report --since 30d --html ../month.html"], runs=10)
     report("`report --html`, 30 days of 20 loops", ours, "the goal", 1, "s")
     size = sum(file.stat().st_blocks * 512 for file in Path("../state").rglob("*")) / 1e6
     report("their state directory, less logs and traces", size, "its bound", (33 + 20 * 0.5) * 1.048576, "MB")
@@ -217,18 +219,16 @@ def tick_seconds() -> float:
 
 
 def tasks() -> None:
-    for size in [1000, 10_000]:
-        Path(f"t{size}").mkdir()
-        for n in range(size):
-            state = ["todo", "waiting", "done", "backlog"][n % 4]
-            fields = f"state: {state}\npriority: {['low', 'medium', 'high'][n % 3]}\ncreated: 2026-0{1 + n % 9}-1{n % 10}\ntags: [a, b]"
-            requires = f"\nrequires: [task-{n // 2}]" if n % 5 == 4 else ""
-            Path(f"t{size}/task-{n}.md").write_text(f"---\n{fields}{requires}\n---\n# Task {n}\n\n{'Some words about it. ' * 20}\n")
-        Path(f"{size}.toml").write_text(f'[tasks]\ndir = "t{size}"')
-    commands = [f"{BINARY} next --json --config {size}.toml" for size in [10_000, 1000]] + ["sh -c 'cat t10000/*'"]
-    seconds = medians(commands, rounds=3, runs=10)
-    report("`next --json`, 10,000 task files", seconds[0] * 1000, "`cat` of those files", seconds[2] * 1000, "ms")
-    report("the same", seconds[0] * 1000, "`next --json`, 1,000 task files", seconds[1] * 1000, "ms")
+    Path("tasks").mkdir()
+    for n in range(10_000):
+        state, priority = ["todo", "waiting", "done", "backlog"][n % 4], ["low", "medium", "high"][n % 3]
+        fields = f"state: {state}\npriority: {priority}\ncreated: 2026-0{1 + n % 9}-1{n % 10}\ntags: [a, b]"
+        requires = f"\nrequires: [task-{n // 2}]" if n % 5 == 4 else ""
+        body = f"# Task {n}\n\n{'Some words about it. ' * 20}\n"
+        Path(f"tasks/task-{n}.md").write_text(f"---\n{fields}{requires}\n---\n{body}")
+    Path("loopwarden.toml").write_text('[tasks]\ndir = "tasks"')
+    ours, theirs = medians([f"{BINARY} next --json", "sh -c 'cat tasks/*'"], runs=30)
+    report("`next --json`, 10,000 task files", ours * 1000, "`cat` of those files", theirs * 1000, "ms")
 
 
 ROWS: dict[str, Callable[[], None]] = {

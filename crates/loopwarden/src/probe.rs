@@ -16,13 +16,22 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use loopwarden_core::machine::{Fact, Source};
 use rustix::fs::{AtFlags, CWD, statat};
 use rustix::io::Errno;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::sys;
+
 /// A number that changes whenever the file does. A missing file has one too, so that its appearance is a change.
 pub fn stamp(path: &Path) -> io::Result<u64> {
     stamp_at(CWD, path)
+}
+
+pub fn past_heartbeat(path: &Path) -> Option<Fact> {
+    let file = disk::unreachable(path).is_none().then(|| path.metadata().ok())??;
+    let ago = sys::wall().since(sys::wall_time(file.modified().ok()?));
+    Some(Fact::PastStamp { source: Source::Heartbeat, value: stamp_of(&file), ago })
 }
 
 pub fn stamp_at(dir: impl AsFd, path: &Path) -> io::Result<u64> {

@@ -80,6 +80,9 @@ struct Tick {
     started: Option<Instant>,
     volumes: Vec<Volume>,
     has_recorded_space: bool,
+    /// There are so many loops that healthy ones may rest, unless something has changed for all.
+    is_crowded: bool,
+    alarm: bool,
     sentinels: Listing,
     processes: Option<Vec<Proc>>,
     /// The halts and second looks that this round of steps has called for.
@@ -205,7 +208,7 @@ impl Watcher<'_> {
             self.loops.values().flat_map(|watched| watched.driver.state.disk.troubled_paths()).collect();
         let volumes = Watchlist::of(self.context).read(&troubled.into_iter().map(str::to_owned).collect::<Vec<_>>());
         self.tick = Tick { started, volumes, sentinels: Listing::of(self.context.store.dir()), ..Tick::default() };
-        self.wake_for_the_disk();
+        self.rouse();
         let without_pane = self.loops.iter().filter(|(_, watched)| watched.socket().is_none());
         self.observe_all(without_pane.map(|(name, _)| name.clone()).collect(), None, false);
         self.tend_dozers();

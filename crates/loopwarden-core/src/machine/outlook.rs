@@ -22,15 +22,16 @@ impl State {
         (watched || self.run.is_running()) && matches!(headline, Condition::Idle | Condition::Working)
     }
 
-    /// For a healthy loop with a heartbeat: how long a step with no news would change nothing, and the heartbeat's stamp.
-    pub fn can_rest(&self) -> Option<(Span, u64)> {
+    /// For a healthy loop: how long a step with no news would change nothing that matters.
+    pub fn can_rest(&self) -> Option<Span> {
         let is_well =
             matches!(self.recorded[..], [Condition::Working | Condition::Idle]) && self.disk.tier() == Tier::Ok;
         let is_settled = self.ladder.is_at_rest() && self.incidents.are_at_rest() && self.timing.expect_every.is_none();
-        self.life
-            .heartbeat()
-            .filter(|_| is_well && is_settled)
-            .map(|stamp| (self.hang_deadline().since(self.clock.reading), stamp))
+        (is_well && is_settled && self.life.at_shell.is_none()).then(|| self.hang_deadline().since(self.clock.reading))
+    }
+
+    pub fn heartbeat(&self) -> Option<u64> {
+        self.life.heartbeat()
     }
 
     /// How long until every hold that lapses by itself has done so.

@@ -18,7 +18,7 @@ use crate::probe::tmux::Target;
 use crate::store::document::Access;
 use crate::store::signals::Listing;
 use crate::store::tick::Tick;
-use crate::{claims, sys};
+use crate::{claims, probe, sys};
 
 #[derive(Serialize)]
 pub struct Snapshot {
@@ -122,6 +122,10 @@ fn look(context: &Context, name: LoopName, listing: &Listing) -> Result<Status> 
         let supervised_with = state.post().and_then(|post| post.signal_dir.as_deref()).map(Path::new);
         facts.extend(listing.sentinels(&name, supervised_with.or(settings.signal_dir())).facts());
         facts.push(check_supervisor(state));
+        // A watcher of many loops records a healthy heartbeat only now and then.
+        let unrecorded =
+            settings.keys.heartbeat.as_ref().filter(|_| state.post().is_some_and(|post| post.round.is_some()));
+        facts.extend(unrecorded.and_then(|file| probe::past_heartbeat(&file.0)));
         Some((Role::Bystander, facts))
     };
     driver.step_with(Access::Read, |state| observe(state, Vec::new()), |_| {})?;

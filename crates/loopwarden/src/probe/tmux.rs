@@ -127,8 +127,9 @@ pub fn look(socket: Option<&Path>, choose: impl FnOnce(&[Pane]) -> Vec<u32>) -> 
     let capture = |id: u32| format!("capture-pane -p -J -t %{id} ; display-message -p '{mark}{id}'\n");
     let script: String = choose(&panes).into_iter().map(capture).collect();
     let output = running.finish(script.as_bytes()).map_err(explain)?.stdout;
-    let (output, mut captures) = (String::from_utf8_lossy(&output), HashMap::new());
-    let mut rest = output.as_ref();
+    // The lossy conversion is several times slower, and seldom needed.
+    let output = String::from_utf8(output).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+    let (mut rest, mut captures) = (output.as_str(), HashMap::new());
     while let Some((text, (id, after))) =
         rest.split_once(&mark).and_then(|(text, after)| Some((text, after.split_once('\n')?)))
     {

@@ -122,12 +122,13 @@ impl Recorder {
     /// Takes the screen for the next step, and returns it unless it is the same as the last.
     pub fn show(&mut self, screen: Screen) -> Option<&Screen> {
         (self.screen.as_ref() != Some(&screen)).then_some(())?;
-        self.replaced = self.screen.replace(screen).map(|old| old.text);
+        let old = self.screen.replace(screen).map(|old| old.text);
+        self.replaced = self.replaced.take().or(old);
         self.screen.as_ref()
     }
 
     pub fn forget_screen(&mut self) {
-        self.screen = None;
+        (self.screen, self.replaced) = (None, None);
     }
 
     pub fn record(&mut self, store: &Store, step: Step) {
@@ -163,7 +164,7 @@ impl Recorder {
         // Each file must make sense by itself.
         let first = size == 0 || self.written.is_none();
         let screen = self.screen.as_ref().filter(|_| shown || size == 0);
-        let old = self.replaced.take().filter(|_| !first);
+        let old = screen.and_then(|_| self.replaced.take()).filter(|_| !first);
         if whole || first {
             self.standing = standing().cloned().collect();
             self.written = Some(clock);

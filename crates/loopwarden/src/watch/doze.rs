@@ -1,7 +1,8 @@
-//! Watching a great many heartbeats for two `stat` calls each.
+//! Watching a great many loops.
 //!
-//! A step reads and writes a state file, which costs fifty times that. So where there are many, a healthy loop is only
-//! stepped when it could hang, when something that concerns it has changed, or when its turn comes round.
+//! A step reads and writes a state file, which costs fifty times a `stat`. So where there are many, a healthy loop is
+//! only stepped when it could hang, when something that concerns it has changed, or when its turn comes round. One
+//! with a heartbeat even leaves memory meanwhile.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -11,9 +12,12 @@ use std::time::{Duration, Instant};
 use loopwarden_core::machine::disk::Tier;
 use loopwarden_core::machine::time::Span;
 use loopwarden_core::machine::{Fact, LoopName, Source};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::Watcher;
+use super::roster::Watched;
+use super::{Tick, Watcher};
 use crate::config::{LoopTable, Settings};
+use crate::drive::Driver;
 use crate::probe::mounts::Mounts;
 use crate::{probe, sys};
 
@@ -75,12 +79,49 @@ impl Dormitory {
     }
 }
 
+/// What lets a pane's loop go without a step.
+pub struct Rest {
+    state_file: u64,
+    due: Instant,
+}
+
+impl Watched<'_> {
+    fn state_stamp(&self) -> Option<u64> {
+        probe::stamp(&self.driver.context.store.state_file(&self.driver.name)).ok()
+    }
+
+    /// Call it after a step. Once the silence grows long, each look counts toward saying how the agent is stuck.
+    pub(super) fn settle(&mut self, tick: &Tick) {
+        let Driver { state, settings, saved, name, .. } = &self.driver;
+        let sees_only_the_pane = settings.keys.heartbeat.is_none() && settings.signal_dir().is_none();
+        let rest =
+            state.can_rest().filter(|_| tick.is_crowded && *saved && sees_only_the_pane && !state.is_long_silent());
+        // So that the turns of loops that started together drift apart.
+        let turn = state.timing.tick.times(ROUND as u64 / 2 + xxh3_64(name.as_str().as_bytes()) % (ROUND as u64 / 2));
+        let due = rest.map(|rest| Instant::now() + Duration::from(rest.divided_by(2).min(turn)));
+        self.rest = due.and_then(|due| Some(Rest { state_file: self.state_stamp()?, due }));
+    }
+
+    /// Whether a step with these facts about its pane can be left out.
+    pub(super) fn rests(&self, facts: &[Fact], tick: &Tick) -> bool {
+        let is_routine = |fact: &Fact| match fact {
+            Fact::Screen(sight) => self.driver.state.screen().is_no_news(sight),
+            fact => matches!(fact, Fact::Survey(_)),
+        };
+        let undisturbed = |rest: &Rest| Instant::now() < rest.due && self.state_stamp() == Some(rest.state_file);
+        !tick.alarm
+            && !tick.sentinels.has(&self.driver.name)
+            && facts.iter().all(is_routine)
+            && self.rest.as_ref().is_some_and(undisturbed)
+    }
+}
+
 impl Watcher<'_> {
     /// The loops that need a step at this tick.
     fn stir(&mut self) -> Vec<LoopName> {
         let (dormitory, now) = (&mut self.dormitory, Instant::now());
         let (states, turn) = (File::open(self.context.store.loops_dir()).ok(), dormitory.ticks % ROUND);
-        let alarm = std::mem::take(&mut dormitory.alarm);
+        let alarm = self.tick.alarm;
         let mut stirred = Vec::new();
         for (index, (name, dozer)) in dormitory.dozers.iter_mut().enumerate() {
             let (file, known) = &dozer.state_file;
@@ -120,9 +161,12 @@ impl Watcher<'_> {
     }
 
     /// Call it before the loops that are awake are stepped, and [`tend_dozers`](Self::tend_dozers) after.
-    pub(super) fn wake_for_the_disk(&mut self) {
+    pub(super) fn rouse(&mut self) {
         let policy = self.context.config.disk_policy();
-        if self.tick.volumes.iter().any(|volume| policy.raw_tier(&volume.space) != Tier::Ok) {
+        let is_low = self.tick.volumes.iter().any(|volume| policy.raw_tier(&volume.space) != Tier::Ok);
+        self.tick.alarm = std::mem::take(&mut self.dormitory.alarm) || is_low;
+        self.tick.is_crowded = self.process.is_some() && self.loops.len() > FEW;
+        if is_low {
             self.wake_all();
         }
     }
@@ -152,7 +196,7 @@ impl Watcher<'_> {
     fn lull(&mut self, name: &LoopName, states: Option<&File>) -> Option<()> {
         let driver = &self.loops.get(name)?.driver;
         let is_ours = driver.saved && driver.state.post().is_some_and(|post| post.process == self.process);
-        let (rest, stamp) = driver.state.can_rest().filter(|_| is_ours)?;
+        let (rest, stamp) = driver.state.can_rest().zip(driver.state.heartbeat()).filter(|_| is_ours)?;
         // A mount that can hang must be asked with care.
         let heartbeat =
             may_doze(&driver.settings).filter(|file| Mounts::read().of(file).is_none_or(|mount| mount.local))?.into();

@@ -94,7 +94,7 @@ impl Watched<'_> {
         !found && self.driver.saved && !self.driver.context.store.state_file(&self.driver.name).exists()
     }
 
-    /// `None` if the loop could not be stepped, which has then been reported.
+    /// `None` if the loop rests, or could not be stepped, which has then been reported.
     fn observe(
         &mut self,
         tick: &mut Tick,
@@ -107,6 +107,9 @@ impl Watched<'_> {
         let mut presence = Fact::Present;
         if let Some(answer) = answer {
             presence = self.look_at_pane(answer, tick, profiles, &mut facts);
+            if presence == Fact::Present && self.rests(&facts, tick) {
+                return None;
+            }
         }
         let driver = &mut self.driver;
         match driver.settings.keys.heartbeat.as_ref().map(|file| heartbeat(&file.0)) {
@@ -120,7 +123,7 @@ impl Watched<'_> {
         facts.extend(sentinels.facts());
         facts.push(Fact::Disk { volumes: tick.volumes.clone(), paced: true });
 
-        let round = self.dozes.then(|| Dormitory::round(driver.settings.policy.timing.tick));
+        let round = (self.dozes || tick.is_crowded).then(|| Dormitory::round(driver.settings.policy.timing.tick));
         let post = Post { round, pane: self.pane.as_ref().map(|aim| aim.post()), ..driver.post(me) };
         let (has_probe, can_restart) = (self.has_probe(), self.driver.settings.policy.ladder.can_restart);
         let mut rival = false;
@@ -144,6 +147,9 @@ impl Watched<'_> {
         tick.has_recorded_space |= has_probe && !only_observed;
         if only_observed || error.is_some() {
             self.driver.forget_screen();
+            self.rest = None;
+        } else if answer.is_some() {
+            self.settle(tick);
         }
         self.complain(
             error.or_else(|| rival.then(|| anyhow!("another `loopwarden watch` acts on this loop; only observing it"))),

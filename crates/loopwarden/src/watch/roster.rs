@@ -10,7 +10,7 @@ use loopwarden_core::machine::supervisor::{PanePost, Process};
 use loopwarden_core::machine::text::count;
 use loopwarden_core::machine::{Fact, LoopName, Role, State};
 
-use super::doze::{Dormitory, FEW, may_doze};
+use super::doze::{Dormitory, FEW, Rest, may_doze};
 use super::{Socket, Tick, Wake, Watcher};
 use crate::config::{LoopTable, Place, Settings};
 use crate::context::Context;
@@ -60,6 +60,7 @@ pub(super) struct Watched<'a> {
     pub dozes: bool,
     /// What was seen meanwhile.
     pub news: Option<Fact>,
+    pub rest: Option<Rest>,
     /// The last error that was reported, so that it is not repeated at every tick.
     complaint: Option<String>,
 }
@@ -211,8 +212,10 @@ impl<'a> Watcher<'a> {
             .filter(|before| pane.as_ref().is_some_and(|(_, target)| target.to_string() == before.target))
             .and_then(|before| before.pinned);
         let pane = pane.map(|(pattern, target)| Aim { socket, pattern, target, pinned });
-        self.loops
-            .insert(name, Watched { driver, pane, load: Load::default(), dozes: false, news: None, complaint: None });
+        self.loops.insert(
+            name,
+            Watched { driver, pane, load: Load::default(), dozes: false, news: None, rest: None, complaint: None },
+        );
     }
 
     fn enlist_member(&mut self, name: LoopName, family: usize, target: Target, state: Option<State>) {

@@ -248,3 +248,23 @@ fn among_many_heartbeats_a_hang_a_nap_a_restart_and_a_beat_are_all_seen() {
             .all(|status| status["state"] != "unknown")
     );
 }
+
+#[test]
+fn among_many_panes_a_spinner_hangs_work_does_not_and_the_trace_replays() {
+    let project = Project::new();
+    let tmux = Tmux::new(&project);
+    project.configure(&format!("tick = \"200ms\"\n[loop.all]\ntmux = \"a*\"\ntmux_socket = {:?}\nhang_after = \"1h\"\n[loop.a-spins]\nhang_after = \"6s\"\n[loop.a-works]\nhang_after = \"6s\"", tmux.socket));
+    let client = r#"rule=──────────────────────────────; n=0
+        while :; do n=$((n + 1)); printf '\033[H\033[J● Part %s.\n\n✻ Musing… (%ss)\n%s\n❯ \n%s\n  esc to interrupt' $((n / $1)) $n $rule $rule; sleep 0.2; done"#;
+    project.write("client", client);
+    (0..70).for_each(|n| tmux.session(&format!("a{n}"), &["sleep", "600"]));
+    tmux.session("a-spins", &["sh", "client", "100000"]);
+    tmux.session("a-works", &["sh", "client", "5"]);
+    let _watcher = project.start("watch", "");
+    assert!(project.wait_for_state("a-spins", "hung")["reason"].as_str().unwrap().starts_with("spinner only"));
+    tmux.run(&["kill-session", "-t", "=a7"]).exits(0);
+    project.wait_for_state("a7", "dead");
+    assert_eq!(project.logged("firing", "loop"), ["a-spins", "a7"]);
+    project.run("replay --loop a-works").exits(0).says("0 pages would have been sent");
+    project.run("replay --loop a-spins").exits(0).says("PAGE hung");
+}

@@ -68,6 +68,12 @@ impl Memory {
         }
     }
 
+    /// Whether no more has changed than a spinner or a clock on the status line.
+    pub fn is_no_news(&self, sight: &Sight) -> bool {
+        let same = (sight.body, sight.kind, sight.shape) == (self.body, self.kind, self.shape);
+        same && sight.kind == Kind::Busy && sight.tokens.is_none_or(|tokens| Some(tokens) == self.tokens)
+    }
+
     /// Takes in a screen, and says whether it shows progress.
     pub fn absorb(&mut self, sight: &Sight, clock: Awake, tick: Span) -> bool {
         if sight.raw == self.raw && sight.shape == self.shape && sight.kind == self.kind {
