@@ -80,7 +80,12 @@ def gate() -> None:
 
 
 def hook() -> None:
-    payload = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "t1"}
+    payload = {
+        "hook_event_name": "PreToolUse",
+        "tool_name": "Bash",
+        "tool_input": {"command": "make"},
+        "tool_use_id": "t1",
+    }
     Path("../payload").write_text(json.dumps(payload))
     ours, theirs = medians([f"{BINARY} hook claude --loop app", CHECK_DISK], runs=3000, stdin="../payload")
     report("a PreToolUse `hook`", ours * 1000, "`check_disk`", theirs * 1000, "ms")
@@ -130,7 +135,9 @@ def heartbeats() -> None:
         beat.touch()
     tables = "".join(f'[loop.{beat.name}]\nheartbeat = "{beat.name}"\n' for beat in beats)
     Path("loopwarden.toml").write_text(f'tick = "1s"\n{tables}')
-    checks = "".join(f"check file {beat.name} with path {beat}\n if timestamp > 30 minutes then alert\n" for beat in beats)
+    checks = "".join(
+        f"check file {beat.name} with path {beat}\n if timestamp > 30 minutes then alert\n" for beat in beats
+    )
     with running([BINARY, "watch"]) as ours, running(monit(checks)) as theirs:
         time.sleep(15)
         before, start = [cpu_seconds(ours), cpu_seconds(theirs)], time.monotonic()
@@ -142,7 +149,9 @@ def heartbeats() -> None:
         used = [(cpu_seconds(pid) - earlier) / ticks * 1000 for pid, earlier in zip([ours, theirs], before)]
         report("CPU for a tick, 1,000 heartbeats", used[0], "monit, 1,000 file checks", used[1], "ms")
         report("memory, 1,000 heartbeats", resident_mb(ours), "the same", resident_mb(theirs), "MB")
-        loops = json.loads(subprocess.run([BINARY, "status", "--json"], check=True, capture_output=True).stdout)["loops"]
+        loops = json.loads(subprocess.run([BINARY, "status", "--json"], check=True, capture_output=True).stdout)[
+            "loops"
+        ]
         assert [loop["reason"][:11] for loop in loops] == ["a heartbeat"] * 1000
 
 

@@ -28,14 +28,34 @@ class Clients(unittest.TestCase):
         self.addCleanup(self.model.close)
         url = self.model.url
         self.env = {
-            "PATH": os.environ["E2E_PATH"], "HOME": temp.name, "TMUX_TMPDIR": temp.name,
-            "LANG": "C.UTF-8", "TZ": "UTC", "TERM": "xterm-256color", "SHELL": "/bin/bash",
-            "CLAUDE_CODE_OAUTH_TOKEN": KEY, "ANTHROPIC_BASE_URL": url, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "MODEL_KEY": KEY, "GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "PATH": os.environ["E2E_PATH"],
+            "HOME": temp.name,
+            "TMUX_TMPDIR": temp.name,
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+            "TERM": "xterm-256color",
+            "SHELL": "/bin/bash",
+            "CLAUDE_CODE_OAUTH_TOKEN": KEY,
+            "ANTHROPIC_BASE_URL": url,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "MODEL_KEY": KEY,
+            "GEMINI_API_KEY": KEY,
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
         }
-        self.write(".claude.json", json.dumps({"hasCompletedOnboarding": True, "projects": {str(self.app): {"hasTrustDialogAccepted": True}}}))
-        self.write(".gemini/settings.json", json.dumps({"model": {"name": "gemini-2.5-flash"}, "security": {"auth": {"selectedType": "gemini-api-key"}}}))
-        self.write(".codex/config.toml", f"""
+        self.write(
+            ".claude.json",
+            json.dumps({"hasCompletedOnboarding": True, "projects": {str(self.app): {"hasTrustDialogAccepted": True}}}),
+        )
+        self.write(
+            ".gemini/settings.json",
+            json.dumps(
+                {"model": {"name": "gemini-2.5-flash"}, "security": {"auth": {"selectedType": "gemini-api-key"}}}
+            ),
+        )
+        self.write(
+            ".codex/config.toml",
+            f"""
             model = "scripted"
             model_provider = "local"
             [features]
@@ -47,7 +67,8 @@ class Clients(unittest.TestCase):
             env_key = "MODEL_KEY"
             [projects."{self.app}"]
             trust_level = "trusted"
-        """)
+        """,
+        )
         self.configure("")
         self.sh("git init -q")
 
@@ -59,13 +80,24 @@ class Clients(unittest.TestCase):
         self.write("app/loopwarden.toml", f'tick = "500ms"\n{text}')
 
     def sh(self, line, code=0):
-        ran = subprocess.run(line, shell=True, cwd=self.app, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=180)
+        ran = subprocess.run(
+            line,
+            shell=True,
+            cwd=self.app,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=180,
+        )
         if code is not None:
             self.assertEqual(ran.returncode, code, f"{line}\n{ran.stdout[-3000:]}\n{ran.stderr[-3000:]}")
         return ran.stdout
 
     def events(self, kind):
-        return [event for event in map(json.loads, self.sh("loopwarden log --json").splitlines()) if event["event"] == kind]
+        return [
+            event for event in map(json.loads, self.sh("loopwarden log --json").splitlines()) if event["event"] == kind
+        ]
 
     def iterate(self, client, scene, flags="", code=0):
         self.sh(f"echo DO:{scene} | loopwarden run --once --loop {client} {flags} -- {HEADLESS[client]}", code)
@@ -74,7 +106,9 @@ class Clients(unittest.TestCase):
     def until(self, what, holds, seconds=60):
         deadline = time.monotonic() + seconds
         while not holds():
-            self.assertLess(time.monotonic(), deadline, f"{what}\n{self.sh('loopwarden log; tmux capture-pane -p', None)}")
+            self.assertLess(
+                time.monotonic(), deadline, f"{what}\n{self.sh('loopwarden log; tmux capture-pane -p', None)}"
+            )
             time.sleep(0.3)
 
     def wait_for(self, state, seconds=60):
@@ -84,7 +118,12 @@ class Clients(unittest.TestCase):
         self.sh(f"tmux -u new-session -d -x 100 -y 30 -s agent '{command}'")
         self.addCleanup(self.sh, "tmux kill-server", None)
         self.until("its prompt", lambda: '"idle"' in self.sh("tmux capture-pane -p | loopwarden screen - --json"))
-        watch = subprocess.Popen("loopwarden watch --tmux agent --hang-after 15s".split(), cwd=self.app, env=self.env, stderr=subprocess.DEVNULL)
+        watch = subprocess.Popen(
+            "loopwarden watch --tmux agent --hang-after 15s".split(),
+            cwd=self.app,
+            env=self.env,
+            stderr=subprocess.DEVNULL,
+        )
         self.addCleanup(watch.wait)
         self.addCleanup(watch.terminate)
         self.wait_for("idle")

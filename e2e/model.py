@@ -57,9 +57,16 @@ def openai(call: Call | None) -> list[Json]:
 
 
 def google(call: Call | None) -> list[Json]:
-    part = {"functionCall": {"name": "run_shell_command", "args": {"command": SHELL}}} if call else {"text": "Finished."}
+    part = (
+        {"functionCall": {"name": "run_shell_command", "args": {"command": SHELL}}} if call else {"text": "Finished."}
+    )
     usage = {"promptTokenCount": 500, "candidatesTokenCount": 20, "totalTokenCount": 520}
-    return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}]
+    return [
+        {
+            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+            "usageMetadata": usage,
+        }
+    ]
 
 
 def position(request: Json) -> tuple[str, int]:
@@ -118,7 +125,10 @@ class Handler(BaseHTTPRequestHandler):
         else:
             speak = google if "streamGenerate" in self.path else openai if "responses" in self.path else anthropic
             events = speak(next(iter(SCENES.get(scene, [])[played:]), None))
-            frames = [(f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n" for event in events]
+            frames = [
+                (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+                for event in events
+            ]
             self.answer(200, "text/event-stream", "".join(frames))
 
     def refuse(self) -> None:
@@ -126,4 +136,6 @@ class Handler(BaseHTTPRequestHandler):
         error = {"type": kind, "message": "limit", "plan_type": "plus", "resets_at": self.server.resets_at}
         limit = {"status": "rejected", "reset": self.server.resets_at, "representative-claim": "five_hour"}
         headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
-        self.answer(429, "application/json", json.dumps({"type": "error", "error": error}), {**headers, "retry-after": 7200})
+        self.answer(
+            429, "application/json", json.dumps({"type": "error", "error": error}), {**headers, "retry-after": 7200}
+        )

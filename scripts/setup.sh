@@ -29,10 +29,27 @@ need() {
   command -v "$1" >/dev/null || install_package "${2:-$1}"
 }
 
+tools_dir() {
+  mkdir -p "${CARGO_TARGET_DIR:-target}/tools" && cd "${CARGO_TARGET_DIR:-target}/tools" && pwd
+}
+
+# ruff and mypy, in the build directory.
+need_python_tools() {
+  local venv
+  venv=$(tools_dir)/python
+  need python3
+  if ! "$venv/bin/mypy" --version >/dev/null 2>&1; then
+    python3 -c 'import ensurepip' 2>/dev/null || install_package python3-venv
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+  fi
+  PATH="$venv/bin:$PATH"
+}
+
 # need_from_conda PROGRAM: from conda-forge into the build directory, or else from the system's package manager.
 need_from_conda() {
   local prefix conda
-  prefix="$(mkdir -p "${CARGO_TARGET_DIR:-target}" && cd "${CARGO_TARGET_DIR:-target}" && pwd)/tools/$1"
+  prefix=$(tools_dir)/$1
   command -v "$1" >/dev/null && return
   if [[ ! -x $prefix/bin/$1 ]] && conda=$(command -v micromamba || command -v mamba || command -v conda); then
     echo "installing $1" >&2

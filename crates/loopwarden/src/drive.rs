@@ -2,6 +2,7 @@
 
 pub mod gate;
 pub mod halt;
+mod paging;
 mod recovery;
 pub mod snapshot;
 pub mod survey;
@@ -9,11 +10,9 @@ pub mod survey;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use loopwarden_core::machine::incident::Letter;
-use loopwarden_core::machine::outbox::Route;
 use loopwarden_core::machine::screen::{Profiles, Reader, Screen};
 use loopwarden_core::machine::supervisor::{Post, Process};
-use loopwarden_core::machine::time::{Span, Wall};
+use loopwarden_core::machine::time::Wall;
 use loopwarden_core::machine::{Effect, Fact, LoopName, Role, State, step};
 
 use crate::act::command::Variables;
@@ -210,44 +209,6 @@ impl<'a> Driver<'a> {
             self.context.store.sync_outbox();
         }
         Ok(Some(Effects(effects)))
-    }
-
-    /// The channels of our own config, and those of the loop's supervisor.
-    pub fn routes(&self) -> Vec<Route> {
-        let mut routes = self.context.config.routes();
-        let theirs = self
-            .state
-            .post()
-            .iter()
-            .flat_map(|post| &post.routes)
-            .filter(|route| routes.iter().all(|own| own.id != route.id))
-            .cloned()
-            .collect::<Vec<_>>();
-        routes.extend(theirs);
-        routes
-    }
-
-    /// On a watcher's first tick, the other loops have no state yet.
-    fn has_company(&self) -> bool {
-        let of_glob =
-            self.state.post().and_then(|post| post.pane.as_ref()).is_some_and(|pane| pane.pattern != pane.target);
-        of_glob || self.context.config.r#loop.len() > 1 || self.context.store.has_several_loops()
-    }
-
-    /// Says whether there was anything to post.
-    fn post_pages(&self, effects: &[Effect]) -> bool {
-        let letter = |effect: &Effect| {
-            if let Effect::Page(page) = effect { Some(self.state.letter(&self.name, page)) } else { None }
-        };
-        let letters: Vec<Letter> = effects.iter().filter_map(letter).collect();
-        let routes = if letters.is_empty() { Vec::new() } else { self.routes() };
-        if !routes.is_empty() {
-            // Within a tick, every other loop will have seen the same.
-            let gather =
-                if self.has_company() { self.state.timing.tick.min(Span::secs(5)) + Span(500) } else { Span::secs(1) };
-            letters.iter().for_each(|letter| self.context.store.post(&routes, letter, gather));
-        }
-        !routes.is_empty()
     }
 
     fn perform(&self, effects: &[Effect], role: Role) {

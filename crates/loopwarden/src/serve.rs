@@ -4,7 +4,7 @@ pub mod guard;
 mod http;
 
 use std::net::TcpListener;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use loopwarden_core::machine::LoopName;
 use loopwarden_core::machine::when::parse_past;
@@ -30,7 +30,7 @@ pub fn serve(context: &Context, only: Option<&LoopName>, listener: &TcpListener,
         }
         "/" => match parse_past(request.parameter("since").as_deref().unwrap_or("12h"), sys::wall(), &SystemZones) {
             Ok(from) => {
-                let _turn = reporting.lock().unwrap_or_else(PoisonError::into_inner);
+                let _turn = sys::locked(&reporting);
                 Response::ok(
                     "text/html; charset=utf-8",
                     view::report::html::render(&Report::of(context, names(), only, from), true),

@@ -16,7 +16,7 @@ pub mod terminal;
 
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use loopwarden_core::machine::supervisor::Process;
@@ -89,6 +89,11 @@ fn awake() -> Duration {
 pub fn now() -> Now {
     static BOOT: OnceLock<u64> = OnceLock::new();
     Now { wall: wall(), awake: awake().into(), boot: *BOOT.get_or_init(boot_id) }
+}
+
+/// A thread that has panicked must not take supervision with it.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn host_name() -> String {

@@ -7,9 +7,6 @@ mod fields;
 mod front_matter;
 mod json;
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
@@ -19,7 +16,7 @@ pub use self::directory::release;
 use crate::act::command;
 use crate::config::Config;
 use crate::config::work::TasksTable;
-use crate::probe::disk;
+use crate::probe::{disk, read_file};
 
 /// Of a backlog, a checklist or a command's output.
 pub const LARGEST_SOURCE: usize = 16 << 20;
@@ -71,21 +68,6 @@ pub fn read_in_every_form(bytes: &[u8]) -> impl Iterator<Item = Found> + use<> {
         .ok()
         .map(|()| Found { tasks: vec![task], ..Found::default() });
     [file, checklist::read(&text, "").ok(), json::read(&text, "", None).ok()].into_iter().flatten()
-}
-
-/// A regular file of at most `limit` bytes. A FIFO in its place would block us for ever.
-pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    let about = file.metadata()?;
-    if !about.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    if about.len() > limit as u64 {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
-    }
-    let mut bytes = vec![0; about.len() as usize];
-    file.read_exact(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// Text with `\n` line ends and no BOM, from UTF-8, UTF-16 or Latin-1.

@@ -4,6 +4,7 @@
 //! and only this thread steps the loops.
 
 mod act;
+mod aim;
 mod doze;
 mod observe;
 mod roster;
@@ -234,7 +235,7 @@ impl Watcher<'_> {
         let failed = Wake::Server(socket.clone(), Err("cannot start a thread to ask tmux".into()), only.clone());
         let started = self.spawn(move |sender| {
             thread::sleep(delay);
-            let answer = tmux::look(socket.as_deref(), |panes| roster::panes_to_capture(panes, &aims, &patterns));
+            let answer = tmux::look(socket.as_deref(), |panes| aim::panes_to_capture(panes, &aims, &patterns));
             let _ = sender.send(Wake::Server(socket, answer, only));
         });
         if !started {

@@ -22,6 +22,12 @@ const KEEP: Span = Span::hours(24 * 7);
 const LONGEST_BACKOFF: Span = Span::mins(2);
 const LONGEST_RETRY_AFTER: Span = Span::hours(24);
 
+/// How long a letter waits for other loops to report the same cause. Known ones will within a tick; and a loop that
+/// seems alone may be the first of several that are starting.
+pub fn gather(tick: Span, has_company: bool) -> Span {
+    if has_company { tick.min(Span::secs(5)) + Span(500) } else { Span::secs(1) }
+}
+
 /// A channel, as far as a process that may not have its config needs to know it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Route {

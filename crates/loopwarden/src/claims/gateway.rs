@@ -12,7 +12,7 @@ use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, parse_pem};
 use crate::config::Place;
 use crate::config::claims::ClaimsTable;
 use crate::net::{self, Call, Identity};
-use crate::tasks::read_file;
+use crate::probe::read_file;
 
 /// A member that has sent our request to a dead leader takes 7 s to say so, and an election takes about 1 s.
 const ONE_REQUEST: Duration = Duration::from_millis(1500);

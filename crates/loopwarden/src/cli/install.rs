@@ -12,7 +12,8 @@ use crate::config::variable;
 use crate::context::{Context, Globals};
 use crate::install::Client;
 use crate::install::service::Manager;
-use crate::tasks::{LARGEST_SOURCE, read_file};
+use crate::probe::read_file;
+use crate::tasks::LARGEST_SOURCE;
 use crate::view::console::{print, print_line, say};
 
 #[derive(clap::Args)]

@@ -13,10 +13,11 @@ use crate::context::Context;
 use crate::drive::snapshot::Snapshot;
 use crate::drive::survey::survey;
 use crate::install::Client;
+use crate::probe::read_file;
 use crate::probe::tmux::{self, Server, Target};
 use crate::run::check_program;
 use crate::store::document::Access;
-use crate::tasks::{self, LARGEST_SOURCE, read_file};
+use crate::tasks::{self, LARGEST_SOURCE};
 use crate::{claims, sys};
 
 impl Checkup {

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -126,7 +126,7 @@ fn measure(path: &Path) -> Answer {
 /// A thread stuck in `statvfs` would keep us from ever exiting, so a process that holds nothing of ours asks.
 fn ask_helper(path: &Path, mount_point: &Path) -> io::Result<Answer> {
     let hung = || Answer::Failed(format!("it does not answer within {}s; the mount may be hung", PATIENCE.as_secs()));
-    let stuck = || STUCK.lock().unwrap_or_else(PoisonError::into_inner);
+    let stuck = || sys::locked(&STUCK);
     stuck().retain(|_, helper| matches!(helper.try_wait(), Ok(None)));
     if stuck().contains_key(mount_point) {
         return Ok(hung());

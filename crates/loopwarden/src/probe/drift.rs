@@ -12,8 +12,9 @@ use serde_json::value::RawValue;
 use super::disk;
 use crate::act::command;
 use crate::config::work::{NumberTable, Tally};
+use crate::probe::read_file;
 use crate::sys;
-use crate::tasks::{LARGEST_SOURCE, read_file};
+use crate::tasks::LARGEST_SOURCE;
 
 /// A number, and where it stands in the text that holds it.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::sys::{self, Mount};
@@ -22,7 +22,7 @@ pub struct Mounts {
 impl Mounts {
     pub fn read() -> Arc<Self> {
         static LAST: Mutex<Option<(Instant, Arc<Mounts>)>> = Mutex::new(None);
-        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = sys::locked(&LAST);
         last.take_if(|(read, _)| read.elapsed() > FRESH_FOR);
         last.get_or_insert_with(|| (Instant::now(), Arc::new(Self { table: sys::mounts(), plain: Mutex::default() })))
             .1
@@ -71,7 +71,7 @@ impl Mounts {
     }
 
     fn link_target(&self, path: &Path) -> Option<PathBuf> {
-        let plain = || self.plain.lock().unwrap_or_else(PoisonError::into_inner);
+        let plain = || sys::locked(&self.plain);
         if plain().iter().any(|known| known.as_os_str() == path) {
             return None;
         }

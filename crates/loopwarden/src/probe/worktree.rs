@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::act::command;
 use crate::config::{self, Settings};
 use crate::context::Context;
-use crate::tasks::read_file;
+use crate::probe::read_file;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A plain directory with more than this is not one project.

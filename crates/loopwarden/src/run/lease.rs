@@ -14,9 +14,6 @@ use crate::context::Context;
 use crate::sys;
 use crate::view::console::warn;
 
-/// A machine that wakes from sleep learns within this time whether its claim still stands.
-const LONGEST_BETWEEN_RENEWALS: Span = Span::secs(30);
-
 pub struct Leased {
     pub pick: Pick,
     holder: Holder,
@@ -36,9 +33,8 @@ struct Renewals {
 impl Renewals {
     /// Returns why the lease is lost, if it comes to that.
     fn keep_up(mut self, stop: &Receiver<()>) -> Option<String> {
-        let (period, key) = (self.ttl.divided_by(6).min(LONGEST_BETWEEN_RENEWALS).into(), &self.key);
-        // etcd ends a lease whether or not we hear of it. The last quarter is for ending the iteration first.
-        let trusted = self.holder.site.as_ref().map(|_| Duration::from(self.ttl - self.ttl.divided_by(4)));
+        let (period, key) = (self.holder.renews_every(self.ttl).into(), &self.key);
+        let trusted = self.holder.trusts_for(self.ttl).map(Duration::from);
         let mut safe_until =
             trusted.map(|trusted| Instant::now() + trusted.saturating_sub(sys::wall().since(self.since).into()));
         let mut complaint = None;

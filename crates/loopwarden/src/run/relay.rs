@@ -6,7 +6,7 @@ use std::num::NonZeroU16;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use rustix::io::Errno;
 
 use super::listener::Listener;
 use crate::store::output::OutputLog;
-use crate::sys::{self, terminal};
+use crate::sys::{self, locked, terminal};
 
 const CHUNK: usize = 256 << 10;
 /// The screen on which piped output is laid out.
@@ -104,10 +104,6 @@ struct Shared {
     /// For stdout and stderr: odd while a write is under way.
     writes: [AtomicU64; 2],
     closing: AtomicBool,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One thread for each stream.

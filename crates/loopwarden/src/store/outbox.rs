@@ -1,7 +1,7 @@
 //! Where the outbox is kept: in the state directory, or in memory while that cannot be written.
 
 use std::path::PathBuf;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use loopwarden_core::machine::incident::Letter;
@@ -10,7 +10,7 @@ use loopwarden_core::machine::time::Span;
 
 use super::Store;
 use super::document::Access;
-use crate::sys;
+use crate::sys::{self, locked};
 use crate::view::console::warn;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,10 +22,6 @@ pub enum Shelf {
 static SPARE: Mutex<Option<Outbox>> = Mutex::new(None);
 /// How often this process has had news for its couriers.
 static BELL: (Mutex<u64>, Condvar) = (Mutex::new(0), Condvar::new());
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub fn ring() {
     *locked(&BELL.0) += 1;

@@ -6,10 +6,11 @@ use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use anyhow::{Error, Result, bail, ensure};
-use loopwarden_core::machine::supervisor::{PanePost, Process};
+use loopwarden_core::machine::supervisor::Process;
 use loopwarden_core::machine::text::count;
 use loopwarden_core::machine::{Fact, LoopName, Role, State};
 
+use super::aim::Aim;
 use super::doze::{Dormitory, FEW, Rest, may_doze};
 use super::{Socket, Tick, Wake, Watcher};
 use crate::config::{LoopTable, Place, Settings};
@@ -17,7 +18,7 @@ use crate::context::Context;
 use crate::drive::Driver;
 use crate::notify::pulse::Pulse;
 use crate::probe::processes::Load;
-use crate::probe::tmux::{Pane, Server, Target};
+use crate::probe::tmux::{Server, Target};
 use crate::store::document::Access;
 use crate::view::console::{say, warn};
 
@@ -26,30 +27,6 @@ pub struct Wanted {
     pub targets: Vec<Target>,
     pub heartbeat: Option<Place>,
     pub flags: LoopTable,
-}
-
-/// The pane that a loop is looked for in.
-#[derive(Clone)]
-pub(super) struct Aim {
-    pub socket: Socket,
-    /// As the user gave it.
-    pub pattern: Target,
-    pub target: Target,
-    pub pinned: Option<(u32, u32)>,
-}
-
-impl Aim {
-    pub fn resolve<'p>(&self, panes: &'p [Pane]) -> Option<&'p Pane> {
-        let same_server = |(server, _): &(u32, u32)| panes.first().is_some_and(|pane| pane.server == *server);
-        let pinned = self.pinned.filter(same_server).map(|(_, id)| id);
-        // A pane that was renamed or moved is not dead, and must not be restarted.
-        self.target.resolve(panes, pinned).or_else(|| panes.iter().find(|pane| Some(pane.id) == pinned))
-    }
-
-    pub fn post(&self) -> PanePost {
-        let socket = self.socket.as_ref().map(|socket| socket.to_string_lossy().into());
-        PanePost { socket, pattern: self.pattern.to_string(), target: self.target.to_string(), pinned: self.pinned }
-    }
 }
 
 pub(super) struct Watched<'a> {
@@ -97,19 +74,6 @@ pub(super) struct Family {
 
 fn socket_of(keys: &LoopTable) -> Socket {
     keys.tmux_socket.clone().map(|socket| socket.0)
-}
-
-/// The panes of known loops, and those that a glob is about to adopt.
-pub(super) fn panes_to_capture(panes: &[Pane], aims: &[Aim], patterns: &[Target]) -> Vec<u32> {
-    let mut ids: BTreeSet<u32> = aims.iter().filter_map(|aim| aim.resolve(panes)).map(|pane| pane.id).collect();
-    for pattern in patterns {
-        let unknown = |pane: &&Pane| {
-            !ids.contains(&pane.id) && pattern.matches(pane) && !aims.iter().any(|aim| aim.target.matches(pane))
-        };
-        let fresh: Vec<u32> = panes.iter().filter(unknown).map(|pane| pane.id).collect();
-        ids.extend(fresh);
-    }
-    ids.into_iter().collect()
 }
 
 impl<'a> Watcher<'a> {

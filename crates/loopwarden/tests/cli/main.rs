@@ -15,6 +15,7 @@ mod pages;
 mod project;
 mod quiet;
 mod receiver;
+mod released;
 mod replay;
 mod run;
 mod select;

@@ -66,6 +66,17 @@ pub struct Holder {
 }
 
 impl Holder {
+    /// How often it renews a claim. A machine that wakes from sleep learns within this time whether the claim stands.
+    pub fn renews_every(&self, ttl: Span) -> Span {
+        ttl.divided_by(6).min(Span::secs(30))
+    }
+
+    /// How long it may work on without a renewal. A shared lease ends whether or not its holder hears of it, and the
+    /// last quarter is for ending the iteration first.
+    pub fn trusts_for(&self, ttl: Span) -> Option<Span> {
+        self.site.as_ref().map(|_| ttl - ttl.divided_by(4))
+    }
+
     /// A loop is one holder across its processes. Each run of a timer is its own.
     fn is(&self, other: &Self) -> bool {
         (&self.name, &self.site, self.timer) == (&other.name, &other.site, other.timer)
