@@ -19,6 +19,11 @@ const STAND_INS: [(&str, &str); 3] = [
 /// These are placed side by side, so that a short command maps a few pages of code and not the whole binary.
 const HOT: &str = include_str!("hot-functions.txt");
 
+/// What the profile misses, mostly because the C library chooses it by the processor at start-up.
+const UNPROFILED: &str = "*libc.a:mem*-avx512-un*.o(.text.*) *libc.a:mem*-evex*.o(.text.*) *libc.a:strlen-evex.o(.text.*)
+*libc.a:str*chr*-evex.o(.text.*) *libc.a:str*cmp-evex.o(.text.*) *libm*.a:*(.text .text.*)
+*libc.a:pthread_mutex_*lock.o(.text) *(.iplt)\n";
+
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=LOOPWARDEN_DYNAMIC");
@@ -44,7 +49,7 @@ fn main() {
         true => format!("*libc.a:{name}(.text .text.*)\n"),
         false => format!("*(.text.{name} .text.unlikely.{name})\n"),
     };
-    let sections: String = names().chain(loose).map(section).collect();
+    let sections: String = [UNPROFILED.into()].into_iter().chain(names().chain(loose).map(section)).collect();
     if fs::write(&order, format!("SECTIONS {{ .text.hot : {{\n{sections}}} }} INSERT BEFORE .text;")).is_err() {
         return;
     }
