@@ -20,7 +20,8 @@ const STAND_INS: [(&str, &str); 3] = [
 const HOT: &str = include_str!("hot-functions.txt");
 
 /// What the profile misses, mostly because the C library chooses it by the processor at start-up.
-const UNPROFILED: &str = "*libc.a:mem*-avx512-un*.o(.text.*) *libc.a:mem*-evex*.o(.text.*) *libc.a:strlen-evex.o(.text.*)
+const UNPROFILED: &str =
+    "*libc.a:mem*-avx512-un*.o(.text.*) *libc.a:mem*-evex*.o(.text.*) *libc.a:strlen-evex.o(.text.*)
 *libc.a:str*chr*-evex.o(.text.*) *libc.a:str*cmp-evex.o(.text.*) *libm*.a:*(.text .text.*)
 *libc.a:pthread_mutex_*lock.o(.text) *(.iplt)\n";
 

@@ -5,15 +5,15 @@ use loopwarden_core::machine::time::Span;
 
 use super::Proc;
 
-fn table(which: ProcessesToUpdate, what: ProcessRefreshKind) -> System {
-    let mut system = System::new();
+fn table(which: ProcessesToUpdate, what: ProcessRefreshKind) -> Option<System> {
+    let mut system = System::new().ok()?;
     system.refresh_processes_specifics(which, true, what.without_tasks());
-    system
+    Some(system)
 }
 
 fn one<T>(pid: u32, what: ProcessRefreshKind, read: impl FnOnce(&Process) -> T) -> Option<T> {
     let pid = Pid::from_u32(pid);
-    table(ProcessesToUpdate::Some(&[pid]), what).process(pid).map(read)
+    table(ProcessesToUpdate::Some(&[pid]), what)?.process(pid).map(read)
 }
 
 fn row(process: &Process) -> Proc {
@@ -34,7 +34,8 @@ pub fn process(pid: u32) -> Option<Proc> {
 }
 
 pub fn processes() -> Vec<Proc> {
-    table(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_cpu()).processes().values().map(row).collect()
+    let system = table(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_cpu());
+    system.iter().flat_map(|system| system.processes().values()).map(row).collect()
 }
 
 /// Whether a process was started with `NAME=value` in its environment.
