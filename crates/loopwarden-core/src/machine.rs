@@ -1,7 +1,7 @@
 //! One loop's state machine.
 //!
-//! Every command drives the same [`step`]: it reports [`Fact`]s, saves the new [`State`], and then performs the
-//! [`Effect`]s. Each module below owns one part of the state and the rules for it.
+//! Every command drives the same `step`: it reports `Fact`s, saves the new `State`, and then performs the
+//! `Effect`s. Each module below owns one part of the state and the rules for it.
 
 #![allow(missing_docs)]
 
