@@ -191,7 +191,7 @@ impl Incident {
         } else if std::mem::take(&mut self.resolved) {
             Phase::Firing
         } else if cx.clock.since(self.paged) >= reminder_gap(self.reminders) {
-            self.reminders += 1;
+            self.reminders = self.reminders.saturating_add(1);
             Phase::Reminder
         } else {
             return None;

@@ -241,7 +241,8 @@ impl Run {
             _ => self.last_hang = None,
         }
         self.last = Some(outcome);
-        *self.outcomes.entry(outcome).or_default() += 1;
+        let count = self.outcomes.entry(outcome).or_default();
+        *count = count.saturating_add(1);
         cx.record(Event::Iteration {
             iteration: child.as_ref().map_or(iteration, |child| child.iteration),
             outcome,

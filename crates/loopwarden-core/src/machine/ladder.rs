@@ -223,7 +223,7 @@ impl State {
         ladder.climbed = None;
         if !planned {
             ladder.restarts.push(cx.clock);
-            ladder.unverified += 1;
+            ladder.unverified = ladder.unverified.saturating_add(1);
             ladder.unproven = true;
         }
         self.life.start(cx);

@@ -54,8 +54,9 @@ pub fn step(state: &mut State, role: Role, facts: &[Fact], policy: &Policy, now:
     if first {
         state.last_run = Some(clock);
     }
-    // A halt explains why an agent stands still, but not why its spinner turns for hours.
-    let held = was_halted && state.life.screen.kind != Kind::Busy;
+    // A halt explains why an agent stands still, but not why its spinner turns for hours. Nor does it hold up an
+    // iteration that is under way, unless that is frozen.
+    let held = was_halted && state.life.screen.kind != Kind::Busy && !state.run.is_running();
     if held || state.paused.is_some() || state.run.is_stopped() {
         state.life.excuse(elapsed.awake, clock);
     }
@@ -112,7 +113,7 @@ fn apply(state: &mut State, fact: &Fact, cx: &mut Cx) {
     let note = |text: &Option<String>| text.as_deref().map(|text| excerpt(text, 200)).unwrap_or_default();
     match fact {
         Fact::Iteration => {
-            state.iteration += 1;
+            state.iteration = state.iteration.saturating_add(1);
             state.last_run = Some(cx.clock);
             // A loop that nobody watches shows that it has started again by asking the gate.
             state.life.stopped.take_if(|_| state.supervisor.is_none());

@@ -15,6 +15,8 @@ use crate::referee::Referee;
 use crate::runner::Runner;
 use crate::world::World;
 
+/// Nights beyond the first thousand that have found a fault: a halt that did not freeze an iteration hid its hang.
+const ONCE_BROKEN: [u64; 1] = [5806];
 const TICKS: u32 = 8 * 60;
 /// After the night nothing new goes wrong. This is long enough for the last limit to reset.
 const MORNING: u32 = 7 * 60;
@@ -56,8 +58,13 @@ fn the_promises_hold_through_a_thousand_nights() {
         return assert_eq!(referee.broken, BTreeMap::new());
     }
     let nights = number("NIGHTS").unwrap_or(1000);
-    let half =
-        move |start: u64| (start..nights).step_by(2).map(|seed| (seed, night(seed).verdict())).collect::<Vec<_>>();
+    let half = move |start: u64| {
+        (start..nights)
+            .step_by(2)
+            .chain(ONCE_BROKEN.into_iter().filter(|_| start == 0))
+            .map(|seed| (seed, night(seed).verdict()))
+            .collect::<Vec<_>>()
+    };
     let other = thread::spawn(move || half(1));
     let (mut broken, mut seen) = (BTreeMap::new(), BTreeMap::<String, u64>::new());
     for (seed, (own, happened)) in half(0).into_iter().chain(other.join().unwrap()) {
