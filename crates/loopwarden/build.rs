@@ -23,7 +23,8 @@ const HOT: &str = include_str!("hot-functions.txt");
 const UNPROFILED: &str =
     "*libc.a:mem*-avx512-un*.o(.text.*) *libc.a:mem*-evex*.o(.text.*) *libc.a:strlen-evex.o(.text.*)
 *libc.a:str*chr*-evex.o(.text.*) *libc.a:str*cmp-evex.o(.text.*) *libm*.a:*(.text .text.*)
-*libc.a:pthread_mutex_*lock.o(.text) *(.iplt)\n";
+*libc.a:pthread_mutex_*lock.o(.text) *(.iplt)
+*libc.a:dl-object.o(.text) *libc.a:dl-lookup*.o(.text) *libc.a:dl-setup_hash.o(.text) *(.text.*powi*)\n";
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

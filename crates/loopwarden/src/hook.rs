@@ -9,6 +9,7 @@ use loopwarden_core::machine::{Effect, Fact, Role, State};
 
 use crate::drive::Driver;
 use crate::drive::gate::Asking;
+use crate::probe::disk::Watchlist;
 use crate::probe::zones::SystemZones;
 use crate::store::document::Access;
 use crate::sys;
@@ -33,7 +34,16 @@ pub fn answer(driver: &mut Driver, heard: &Heard) -> Result<Answer> {
     let may_refuse = heard.said.iter().any(|said| matches!(said, Said::ToolStarts { refusable: true, .. }));
     // A supervisor reads the disk anyway, and by its own config, which the client's directory may not have.
     let is_supervised = |state: &State| state.post().and_then(|post| post.process).is_some_and(sys::is_alive);
-    let observe = |state: &State| (!may_refuse || is_supervised(state)).then(|| (Role::Bystander, facts.clone()));
+    let context = driver.context;
+    let observe = |state: &State| {
+        if !may_refuse || is_supervised(state) {
+            return Some((Role::Bystander, facts.clone()));
+        }
+        // A local volume answers in microseconds, which is less than it costs to load the state again.
+        let watchlist = Some(Watchlist::of(context))
+            .filter(|list| list.is_local() && state.disk.troubled_paths().next().is_none())?;
+        Some((Role::Bystander, [&[Fact::Disk { volumes: watchlist.read(&[]), paced: true }], &facts[..]].concat()))
+    };
     let mut effects = match driver.step_with(Access::Update, observe, |_| {})? {
         Some(effects) => effects,
         None => driver.ask(&Asking { access: Access::Update, role: Role::Bystander, facts, paced: true })?,

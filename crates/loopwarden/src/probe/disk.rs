@@ -55,6 +55,12 @@ impl Watchlist {
         &self.paths
     }
 
+    /// Whether none of them can hang.
+    pub fn is_local(&self) -> bool {
+        let mounts = Mounts::read();
+        self.paths.iter().all(|path| mounts.of(path).is_none_or(|mount| mount.local))
+    }
+
     /// Reads each volume once, and each of the `troubled` paths, which may have been another command's.
     pub fn read(&self, troubled: &[String]) -> Vec<Volume> {
         let mounts = Mounts::read();
