@@ -79,6 +79,7 @@ pub fn run(driver: Driver, plan: Plan) -> Result<u8> {
             None
         }
     };
+    sys::share_one_heap();
     console::never_block();
     let inbound = Inbound::new(&[signals::endings(), vec![SIGTSTP, SIGCONT, SIGWINCH]].concat())?;
     let profiles = driver.context.config.profiles();
