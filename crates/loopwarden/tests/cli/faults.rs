@@ -67,7 +67,7 @@ fn with_a_read_only_state_directory_a_hang_is_still_ended_and_paged_once_on_a_pr
     let Some(volume) = private_volume("size=8m").map(Volume::holding_the_state) else { return };
     let (project, receiver) = (&volume.0, Receiver::accepting());
     project.configure(&format!("[disk]\nhalt_below = \"1MiB\"\nwarn_below = \"1MiB\"\n{}", receiver.webhook()));
-    project.shell("loopwarden gate && mount -o remount,ro vol").exits(0);
+    project.shell("loopwarden gate && mount --options-mode ignore -o remount,ro vol").exits(0);
     project
         .run_script("run --iterations 2 --hang-after 1s", "test $LOOPWARDEN_ITERATION = 3 || sleep 600")
         .exits(0)

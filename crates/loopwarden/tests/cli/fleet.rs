@@ -30,7 +30,7 @@ fn sixteen_workers_never_share_a_task_through_the_death_of_the_leader_with_a_rea
     );
     project.write("TODO.md", (0..10).map(|n| format!("- [ ] t{n}\n")).collect::<String>());
     // The kernel lets go of the lock when its holder dies, however it dies.
-    let agent = r#"exec 9> "../lock-$LOOPWARDEN_PICK"; flock -n 9 || echo "$LOOPWARDEN_PICK" >> ../shared-twice
+    let agent = r#"exec 9> "../lock-$LOOPWARDEN_PICK"; flock -n 9 || echo "$LOOPWARDEN_PICK" >> ../held-twice
         echo "$LOOPWARDEN_PICK $LOOPWARDEN_STATE_DIR" >> ../worked
         case $LOOPWARDEN_STATE_DIR in */doomed) sleep 600;; *) sleep 0.4;; esac"#;
     let start = |name: &str| project.start(&format!("run --interval 300ms --max-noops 0 --state-dir ../{name}"), agent);
@@ -56,7 +56,7 @@ fn sixteen_workers_never_share_a_task_through_the_death_of_the_leader_with_a_rea
     drop(doomed);
     project.run("next --all --state-dir ../other").says(&format!("{task}: claimed by app on box"));
     eventually("the dead worker's task comes back", || takers(task) > 1);
-    assert_eq!(project.read("../shared-twice"), "");
+    assert_eq!(project.read("../held-twice"), "");
     assert!(worked().into_iter().map(|(task, by)| (by, task)).collect::<BTreeMap<_, _>>().len() > 9);
 }
 

@@ -71,7 +71,7 @@ fn the_readings_of_a_real_night_across_processes_on_a_private_volume() {
     let Some(volume) = private_volume("size=1m") else { return };
     volume.0.configure("[disk]\npaths = [\"vol\"]\nhalt_below = \"2GiB\"");
     let gate = |mib: u32| {
-        volume.0.shell(&format!("mount -o remount,size={mib}m vol")).exits(0);
+        volume.0.shell(&format!("mount --options-mode ignore -o remount,size={mib}m vol")).exits(0);
         volume.gate()
     };
     assert_eq!(
@@ -120,7 +120,7 @@ fn a_halt_clears_even_if_the_state_has_become_read_only_on_a_private_volume() {
     volume.fill_bytes();
     volume.gate();
     volume.free();
-    volume.0.shell("mount -o remount,ro vol").exits(0);
+    volume.0.shell("mount --options-mode ignore -o remount,ro vol").exits(0);
     let gate = volume.gate();
     assert_eq!((&gate["verdict"], &gate["saved"]), (&json!("running"), &json!(false)));
 }
@@ -158,7 +158,7 @@ fn a_writer_at_full_speed_is_frozen_in_time_and_goes_on_later_on_a_private_volum
     assert!((624..1000).contains(&size), "frozen at {size} MiB");
     project.wait_for_text("../out", &format!("writer: dd (pid {writer})"));
 
-    project.shell("mount -o remount,size=3g vol").exits(0);
+    project.shell("mount --options-mode ignore -o remount,size=3g vol").exits(0);
     assert_eq!(run.exit_code(), 0);
     assert_eq!(fs::metadata(project.dir.join("vol/big")).unwrap().len(), 1500 << 20);
     assert_eq!(

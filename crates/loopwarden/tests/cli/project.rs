@@ -143,6 +143,7 @@ impl Project {
             .stdin(Stdio::null())
             .env_clear()
             .env("PATH", path)
+            .env("SHELL", "/bin/sh")
             .env("TZ", "UTC")
             .env("LANG", "C.UTF-8");
         command
