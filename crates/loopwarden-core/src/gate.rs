@@ -14,6 +14,7 @@ pub mod memory;
 pub mod overage;
 mod pause;
 pub mod quota;
+mod reading;
 pub mod survey;
 mod timers;
 pub mod unreadable;
@@ -22,6 +23,7 @@ use serde::Serialize;
 
 use self::disk::DiskReport;
 pub(crate) use self::finding::{Finding, Findings, GateInputs, Level, Tripwire};
+pub(crate) use self::reading::ReadingContext;
 use crate::base::name::LoopName;
 
 /// In the order in which their findings are shown.
@@ -87,10 +89,10 @@ pub struct Gate {
     pub disk: Option<DiskReport>,
 }
 
-/// Asks every tripwire.
-pub(crate) fn check(inputs: &GateInputs) -> Findings {
+/// Asks the tripwires that are `wanted`.
+pub(crate) fn check(inputs: &GateInputs, wanted: impl Fn(&Tripwire) -> bool) -> Findings {
     let mut findings = Findings::default();
-    for tripwire in TRIPWIRES {
+    for tripwire in TRIPWIRES.iter().filter(|tripwire| wanted(tripwire)) {
         findings.add(tripwire, (tripwire.check)(inputs));
     }
     findings

@@ -1,6 +1,7 @@
 //! What is stored about the iterations of `run`: the one under way, and what came of the others.
 
 mod after;
+mod exit;
 mod outcome;
 mod processes;
 mod steering;
@@ -11,7 +12,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use self::after::AfterCommand;
-pub use self::outcome::Exit;
+pub use self::exit::Exit;
 pub(crate) use self::outcome::{Circumstances, Judgement};
 pub use self::processes::{AgentIdentity, NamedProcess, ProcessFact, Processes, SurvivalCause, Survivor};
 pub use self::steering::StopReason;
@@ -96,7 +97,7 @@ pub struct Run {
     ending: Option<EndingKind>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct RunningIteration {
     iteration: u64,
     started: Awake,
@@ -143,9 +144,10 @@ impl Run {
         self.running.as_ref().map(|running| running.iteration)
     }
 
-    /// Whether an iteration that has been counted is still to start.
-    pub(crate) fn is_next(&self, iteration: u64) -> bool {
-        !self.is_running() && self.last_iteration < iteration
+    /// The iteration that starts next, where `counted` is the last that has been counted.
+    pub(crate) fn upcoming_iteration(&self, counted: u64) -> u64 {
+        let is_still_to_start = !self.is_running() && self.last_iteration < counted;
+        if is_still_to_start { counted } else { counted.saturating_add(1) }
     }
 
     pub fn is_frozen(&self) -> bool {
@@ -231,6 +233,11 @@ impl Run {
         self.running.as_ref().is_some_and(|running| running.exited)
     }
 
+    /// Whether an iteration is under way, and its command has not exited.
+    pub fn is_command_running(&self) -> bool {
+        self.is_running() && !self.is_being_judged()
+    }
+
     pub(crate) fn has_ending(&self) -> bool {
         self.ending.is_some()
     }
@@ -278,18 +285,8 @@ impl Run {
     }
 
     pub(crate) fn start(&mut self, iteration: u64, attended: bool, clock: Awake) {
-        self.running = Some(RunningIteration {
-            iteration,
-            started: clock,
-            attended,
-            frozen: None,
-            diagnosed: clock,
-            suspended: false,
-            exited: false,
-            stop_reason: None,
-            hang: None,
-            held_still_for: Span::ZERO,
-        });
+        let running = RunningIteration { iteration, started: clock, attended, diagnosed: clock, ..Default::default() };
+        self.running = Some(running);
         self.ending = None;
         self.no_work = None;
         self.tally = ClientTotals::default();
@@ -338,23 +335,17 @@ impl Run {
         self.tally.result = Some((report.clone(), time.clock));
     }
 
-    /// `failure` is that of an iteration that has just ended.
-    pub(crate) fn note_account(&mut self, failure: Option<&Failure>) {
-        self.account = match failure {
-            Some(Failure::Account(text)) => Some(QuestionKind::Account.describe(text)),
+    /// A failed login needs a person, unless another command takes over.
+    pub(crate) fn note_account(&mut self, judgement: &Judgement) {
+        self.account = match &judgement.failure {
+            Some(Failure::Account(text)) if !judgement.is_handed_over => Some(QuestionKind::Account.describe(text)),
             _ => None,
         };
     }
 
     pub(crate) fn conclude(&mut self, judgement: Judgement, policy: BrakesPolicy, time: StepTime) -> IterationRecord {
-        let Judgement { outcome, reason, is_bad_exit, is_blameless, is_handed_over, .. } = judgement;
+        let Judgement { outcome, reason, counts_as, is_blameless, .. } = judgement;
         let ended = self.running.take();
-        // Bad exits in a row reach the breaker, whatever they changed.
-        let counts_as = match outcome {
-            Outcome::Failed | Outcome::Productive if is_handed_over => Outcome::Limited,
-            _ if is_bad_exit => Outcome::Failed,
-            _ => outcome,
-        };
         self.last_iteration = ended.as_ref().map_or(self.last_iteration, |ended| ended.iteration);
         self.brakes.count(counts_as, &reason, policy, time.wall);
         self.last_reason = excerpt(&reason, 200);

@@ -9,6 +9,7 @@ mod evidence;
 pub mod lost_work;
 mod output;
 mod protected;
+mod standing;
 mod verify;
 
 use std::collections::VecDeque;
@@ -17,7 +18,6 @@ use serde::{Deserialize, Serialize};
 
 use self::baseline::{FormerVerify, PendingEdit};
 use self::briefing::LastIteration;
-use self::changes::LostWork;
 pub use self::concern::{Concern, ConcernKind};
 pub use self::deleted_tasks::deleted_tasks;
 pub use self::evidence::WorkEvidence;
@@ -33,8 +33,6 @@ const REMEMBERED_ITERATIONS: usize = 20;
 /// One is a plain revert.
 const CIRCLES_BEFORE_NOTICE: u32 = 2;
 const MOST_CONCERNS: usize = 40;
-/// The agent may well mend what it has broken, so nobody is woken before it has had this many iterations.
-const BROKEN_ITERATIONS_BEFORE_PAGE: u32 = 3;
 /// A suspicion is for the morning's report.
 const SUSPICION_LASTS: Span = Span::hours(24);
 
@@ -154,11 +152,11 @@ impl Review {
         only_backlog_changed: bool,
         now: Wall,
     ) -> Option<Concern> {
-        // The work may have been done in one iteration, and ticked in the next.
-        let unbuilt = closed.iter().find(|task| self.last_built_for.as_ref() != Some(&task.id))?;
         if !only_backlog_changed {
             return None;
         }
+        // The work may have been done in one iteration, and ticked in the next.
+        let unbuilt = closed.iter().find(|task| self.last_built_for.as_ref() != Some(&task.id))?;
         let concern = Concern { iteration, at: now, kind: ConcernKind::ClosedWithoutWork { task: unbuilt.name() } };
         self.add(concern.clone());
         Some(concern)
@@ -234,89 +232,4 @@ impl Review {
     pub(crate) fn forget_old_suspicions(&mut self, now: Wall) {
         self.concerns.retain(|concern| !concern.kind.is_suspicion() || now.since(concern.at) < SUSPICION_LASTS);
     }
-
-    pub fn verify_status(&self) -> Option<VerifyStatus> {
-        self.verify.as_ref().map(Verify::status)
-    }
-
-    /// Whether a failure now would be a fresh one.
-    pub(crate) fn is_verify_passing(&self) -> bool {
-        self.verify.as_ref().is_some_and(|verify| verify.failure().is_none())
-    }
-
-    pub(crate) fn has_verify_ever_passed(&self, command: &str) -> bool {
-        self.verify.as_ref().is_some_and(|verify| verify.has_ever_passed(command))
-    }
-
-    /// Why the work cannot be called done, whatever the backlog says.
-    pub(crate) fn why_not_done(&self) -> Option<String> {
-        self.breakage().or_else(|| Some(self.verify.as_ref()?.failure()?.describe()))
-    }
-
-    /// What an iteration of this loop has broken, and none has mended.
-    pub(crate) fn breakage(&self) -> Option<String> {
-        let of_verify = self.verify.as_ref().and_then(Verify::breakage);
-        let protected = self.concerns.iter().filter(|concern| concern.kind.protected_path().is_some());
-        join(of_verify.into_iter().chain(protected.map(Concern::to_string)))
-    }
-
-    pub(crate) fn first_breaking_iteration(&self) -> Option<u64> {
-        let protected = self.concerns.iter().filter(|concern| concern.kind.protected_path().is_some());
-        let of_verify = self.verify.as_ref().and_then(Verify::broken_by);
-        protected.map(|concern| concern.iteration).chain(of_verify).chain(self.iteration_that_edited_verify()).min()
-    }
-
-    /// Why the last iteration is the one that broke something, if it is.
-    pub(crate) fn broken_by_last(&self) -> Option<&str> {
-        self.last.broke.as_deref()
-    }
-
-    /// The breakage, once it is worth a page: it has lasted, or no iteration will follow to mend it.
-    pub(crate) fn lasting_breakage(&self, has_ended: bool) -> Option<String> {
-        let enough = if has_ended { 1 } else { BROKEN_ITERATIONS_BEFORE_PAGE };
-        if self.broken_iterations >= enough { self.breakage() } else { None }
-    }
-
-    /// What a `broken` page says. `breakage` is that of the work, if it is worth a page.
-    pub(crate) fn describe_broken(&self, breakage: Option<String>, is_paged: bool) -> Option<String> {
-        let unchecked = self.describe_unchecked_break().filter(|_| is_paged);
-        join([self.describe_verify_edit(), breakage, unchecked].into_iter().flatten())
-    }
-
-    pub(crate) fn lost_work(&self) -> Vec<LostWork> {
-        self.concerns.iter().filter_map(|concern| concern.kind.lost_work().cloned()).collect()
-    }
-
-    pub(crate) fn describe_lost_work(&self) -> Option<String> {
-        let lost = self.concerns.iter().rev().filter(|concern| concern.kind.lost_work().is_some());
-        join(lost.map(Concern::to_string))
-    }
-
-    pub(crate) fn describe_parked(&self) -> Option<String> {
-        join(self.parked.iter().map(ParkedTask::to_string))
-    }
-
-    pub(crate) fn name_parked(&self) -> Option<String> {
-        join(self.parked.iter().map(|task| format!("the task `{}` is parked", task.id)))
-    }
-
-    pub(crate) fn stuck(&self) -> Option<&str> {
-        self.stuck.as_deref()
-    }
-
-    /// Everything about the work that the operator should look at, one sentence each.
-    pub(crate) fn concerns(&self) -> Vec<String> {
-        let mut sentences = Vec::from_iter(self.stuck.clone());
-        sentences.extend(self.describe_verify_edit());
-        sentences.extend(self.describe_unchecked_break());
-        sentences.extend(self.verify.as_ref().and_then(Verify::describe_failure));
-        sentences.extend(self.parked.iter().map(ParkedTask::to_string));
-        sentences.extend(self.concerns.iter().map(Concern::to_string));
-        sentences
-    }
-}
-
-fn join(sentences: impl Iterator<Item = String>) -> Option<String> {
-    let sentences: Vec<String> = sentences.collect();
-    if sentences.is_empty() { None } else { Some(sentences.join("; ")) }
 }

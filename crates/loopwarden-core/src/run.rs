@@ -41,8 +41,9 @@ use crate::gate::disk::DiagnosisRequest;
 use crate::state::SupervisorInfo;
 use crate::step::Fact;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Phase {
+    #[default]
     Starting,
     /// Until an agent that was left running has gone.
     EndingOrphan,
@@ -93,6 +94,7 @@ enum Next {
 }
 
 /// One `loopwarden run`, from its start to its [`Ending`].
+#[derive(Default)]
 pub struct Runner {
     plan: RunPlan,
     phase: Phase,
@@ -131,32 +133,7 @@ pub struct Runner {
 impl Runner {
     /// Its first event is [`RunEvent::Start`].
     pub fn new(plan: RunPlan) -> Self {
-        Self {
-            plan,
-            phase: Phase::Starting,
-            jobs: Jobs::default(),
-            pace: Pace::default(),
-            wait: Wait::default(),
-            iteration: Iteration::default(),
-            orphan: None,
-            turns: 0,
-            last: None,
-            totals: Totals::default(),
-            has_baseline: false,
-            undoing: 0,
-            repairs: 0,
-            done: None,
-            stuck: None,
-            broke: None,
-            signal: None,
-            error: None,
-            ending: None,
-            suspended_at: None,
-            was_freezing: false,
-            facts: Vec::new(),
-            now: Span::ZERO,
-            effects: Vec::new(),
-        }
+        Self { plan, ..Self::default() }
     }
 
     /// The effects must be performed in their order, and before the next event is given.

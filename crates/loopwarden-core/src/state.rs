@@ -103,7 +103,7 @@ impl State {
     /// The process of the `run` that holds this loop, unless it is known to be gone.
     pub fn runner(&self) -> Option<Process> {
         let supervisor = self.supervisor.as_ref()?;
-        let is_live_runner = supervisor.role == Role::Runner && supervisor.lost() != Some(Lost::Gone);
+        let is_live_runner = supervisor.role == Role::Runner && !supervisor.is_gone();
         if is_live_runner { supervisor.post.process } else { None }
     }
 

@@ -26,11 +26,11 @@ impl State {
     }
 
     pub fn conditions(&self, now: Wall) -> Vec<Condition> {
-        conditions::rows(self, now).into_iter().map(|row| row.condition).collect()
+        conditions::rows(self, &holds::findings(self, now), now).iter().map(|row| row.condition).collect()
     }
 
     pub fn gate(&self, name: &LoopName, saved: bool, now: Wall) -> Gate {
-        holds::gate(self, name, saved, now)
+        holds::gate(self, &holds::findings(self, now), name, saved)
     }
 
     pub fn halted_by(&self, now: Wall) -> Vec<Hold> {
@@ -39,7 +39,7 @@ impl State {
 
     /// The evidence for one hold, if it holds.
     pub fn hold(&self, wanted: Hold, now: Wall) -> Option<String> {
-        holds::findings(self, now).reasons(|tripwire| tripwire.hold == Some(wanted)).into_iter().next()
+        holds::first_reason(self, wanted, now)
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -21,6 +21,7 @@ pub use self::fact::{EndingNature, Fact, RunEnd};
 pub use self::policy::Policy;
 pub use self::sorted::{Entry, LadderAction, Marker, Order, SortedEffects};
 use crate::agent::screen::Kind;
+use crate::alert::{Cause, Page, PagePhase};
 use crate::base::role::Role;
 use crate::base::time::{Elapsed, Now, Span, StepTime};
 use crate::base::timing::Timing;
@@ -35,7 +36,7 @@ use crate::status::holds;
 pub fn step(state: &mut State, role: Role, facts: &[Fact], policy: &Policy, now: Now) -> Vec<Effect> {
     let is_first = state.clock.last.is_none();
     let last_wall = state.clock.last.map_or(now.wall, |last| last.wall);
-    let before = Before { halted: holds::explain_silence(state, last_wall), hung: state.liveness.is_hung() };
+    let before = Before { halted: holds::may_wait_at_gate(state, last_wall), hung: state.liveness.is_hung() };
     let elapsed = state.clock.advance(now);
     if is_first {
         state.last_run = Some(state.clock.reading);
@@ -48,7 +49,7 @@ pub fn step(state: &mut State, role: Role, facts: &[Fact], policy: &Policy, now:
     }
 
     let time = StepTime { wall: now.wall, clock: state.clock.reading, slept: elapsed.slept };
-    let mut step = Step { timing: state.timing, state, role, policy, time, effects: Vec::new() };
+    let mut step = Step { timing: state.timing, state, role, policy, time, is_first, effects: Vec::new() };
     step.pass_time(elapsed, before);
     step.note_supervisor();
     for fact in facts {
@@ -68,6 +69,8 @@ struct Step<'a> {
     policy: &'a Policy,
     timing: Timing,
     time: StepTime,
+    /// Nothing is known of any earlier step.
+    is_first: bool,
     effects: Vec<Effect>,
 }
 
@@ -156,6 +159,14 @@ impl Step<'_> {
     /// An effect on the agent, and its line in the journal.
     fn act(&mut self, effect: Effect, action: Action, reason: String) {
         self.effects.push(effect);
+        self.record_action(action, reason);
+    }
+
+    fn record_action(&mut self, action: Action, reason: String) {
         self.record(Event::Action { action: action.name().into(), reason });
+    }
+
+    fn give_notice(&mut self, cause: Cause, summary: String) {
+        self.effects.push(Effect::Page(Page { event: PagePhase::Notice, cause, summary, since: self.time.wall }));
     }
 }

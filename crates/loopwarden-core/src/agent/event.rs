@@ -54,6 +54,9 @@ pub enum ClientEvent {
     Usage(Vec<UsageWindow>),
 }
 
+/// Of one account, no more [`UsageWindow`]s are read or kept.
+pub(crate) const MOST_WINDOWS: usize = 8;
+
 /// A period in which a subscription allows so much use.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UsageWindow {

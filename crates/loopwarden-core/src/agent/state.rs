@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::event::ClientEvent;
+use crate::base::list::keep_last;
 use crate::base::time::{Span, Wall};
 use crate::base::timing::within_reach;
 
@@ -108,9 +109,7 @@ impl ClientState {
 
     fn start_tool(&mut self, id: u64, until: Wall) {
         self.tools.push((id, until));
-        if self.tools.len() > MOST_TOOLS {
-            self.tools.remove(0);
-        }
+        keep_last(&mut self.tools, MOST_TOOLS);
     }
 
     fn end_tool(&mut self, id: u64) {

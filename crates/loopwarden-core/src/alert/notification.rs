@@ -9,7 +9,6 @@ use crate::base::time::Wall;
 use crate::base::untyped;
 
 /// A title counts more loops than this, and does not name them.
-/// A title counts more loops than this, and does not name them.
 pub const MOST_LOOPS_IN_TITLE: usize = 3;
 
 /// The stored form of this is a released format.

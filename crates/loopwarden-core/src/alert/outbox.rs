@@ -16,6 +16,7 @@ pub use self::answer::{Delivery, Service, ServiceAnswer};
 use self::hosts::FirstHosts;
 use self::queue::Queue;
 use crate::alert::{Notification, PagePhase, Severity};
+use crate::base::list::keep_newest;
 use crate::base::process::Process;
 use crate::base::time::{Span, Wall};
 
@@ -119,10 +120,7 @@ impl Outbox {
 
     fn drop_idle_queues(&mut self, now: Wall) {
         self.queues.retain(|_, queue| queue.is_in_use(now));
-        while self.queues.len() > MOST_QUEUES {
-            let idlest = self.queues.iter().min_by_key(|(_, queue)| queue.last_used()).map(|(id, _)| id.clone());
-            self.queues.remove(&idlest.unwrap_or_default());
-        }
+        keep_newest(&mut self.queues, MOST_QUEUES, Queue::last_used);
     }
 
     pub fn take(&mut self, id: &str, deliverer: Deliverer, is_alive: impl Fn(Process) -> bool, now: Wall) -> Turn {

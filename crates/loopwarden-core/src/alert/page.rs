@@ -1,12 +1,11 @@
 //! A message for the operator about one loop.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::Cause;
 use crate::base::name::LoopName;
 use crate::base::time::Wall;
+use crate::base::word::display_as_in_json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,11 +16,7 @@ pub enum PagePhase {
     Notice,
 }
 
-impl fmt::Display for PagePhase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_in_json!(PagePhase);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Page {

@@ -1,8 +1,8 @@
 //! How a `run` ended, in a word.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+
+use super::word::display_as_in_json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,8 +16,4 @@ pub enum EndingKind {
     Error,
 }
 
-impl fmt::Display for EndingKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_in_json!(EndingKind);

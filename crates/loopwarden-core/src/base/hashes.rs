@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::list::keep_last;
+
 /// What repeats with a longer period than this counts as new.
 const MOST: usize = 512;
 
@@ -28,8 +30,7 @@ impl Hashes {
                 self.0.push(*hash);
             }
         }
-        let excess = self.0.len().saturating_sub(MOST);
-        self.0.drain(..excess);
+        keep_last(&mut self.0, MOST);
     }
 
     fn to_hex(&self) -> String {

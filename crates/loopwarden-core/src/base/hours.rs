@@ -1,7 +1,7 @@
 //! The hours of the week in which a loop may work, as people type them.
 
-use std::fmt;
 use std::str::FromStr;
+use std::{fmt, iter};
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::{AmbiguousOffset, TimeZone};
@@ -12,7 +12,7 @@ use super::text::excerpt;
 use super::time::Wall;
 use super::units::Invalid;
 
-const DAY_NAMES: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+pub(super) const DAY_NAMES: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const MINUTES_IN_DAY: u32 = 24 * 60;
 const EVERY_DAY: [bool; 7] = [true; 7];
 /// A week holds each range once, and one may have begun the day before.
@@ -42,22 +42,25 @@ pub struct Opening {
 
 impl Hours {
     /// Those that have not ended by `time`, for more than a week ahead. Ranges that touch are one opening.
-    pub fn openings(&self, time: Wall, zone: &TimeZone) -> Vec<Opening> {
+    pub fn openings(&self, time: Wall, zone: &TimeZone) -> impl Iterator<Item = Opening> {
         let yesterday = zone.to_datetime(time.timestamp()).date().saturating_sub(1.day());
         let dates = yesterday.series(1.day()).take(DAYS_AHEAD);
-        let mut pieces: Vec<Opening> =
-            dates.flat_map(|date| self.0.iter().filter_map(move |range| range.on(date, zone))).collect();
-        pieces.sort_by_key(|piece| piece.from);
-
-        let mut openings: Vec<Opening> = Vec::new();
-        for piece in pieces {
-            match openings.last_mut() {
-                Some(last) if piece.from <= last.until => last.until = last.until.max(piece.until),
-                _ => openings.push(piece),
+        let mut pieces = dates.flat_map(move |date| self.starting_on(date, zone)).peekable();
+        let openings = iter::from_fn(move || {
+            let mut opening = pieces.next()?;
+            while let Some(touching) = pieces.next_if(|piece| piece.from <= opening.until) {
+                opening.until = opening.until.max(touching.until);
             }
-        }
-        openings.retain(|opening| opening.until > time);
-        openings
+            Some(opening)
+        });
+        openings.filter(move |opening| opening.until > time)
+    }
+
+    /// Earliest first.
+    fn starting_on(&self, date: Date, zone: &TimeZone) -> Vec<Opening> {
+        let mut pieces: Vec<Opening> = self.0.iter().filter_map(|range| range.on(date, zone)).collect();
+        pieces.sort_by_key(|piece| piece.from);
+        pieces
     }
 }
 
@@ -104,7 +107,8 @@ impl From<Hours> for Vec<String> {
 
 impl fmt::Display for Hours {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from(self.clone()).join(", "))
+        let texts: Vec<&str> = self.0.iter().map(|range| range.text.as_str()).collect();
+        f.write_str(&texts.join(", "))
     }
 }
 

@@ -1,23 +1,22 @@
 //! When a usage limit resets, from the words of its banner.
 
+mod zone;
+
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use jiff::ToSpan;
 use jiff::civil::{Date, Time};
-use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+use jiff::tz::{AmbiguousOffset, TimeZone};
 use regex::{Captures, Regex};
 use xxhash_rust::xxh3::xxh3_64;
 
+pub use self::zone::Zones;
+use self::zone::{NamedZone, leading_zone};
+use super::hours::DAY_NAMES;
 use super::pattern::{Fit, compile};
 use super::time::{Span, Wall};
 use super::units::leading_span;
-
-/// The time zone database, which is made of files and so belongs to the caller.
-pub trait Zones {
-    fn local(&self) -> TimeZone;
-    fn get(&self, name: &str) -> Option<TimeZone>;
-}
 
 pub(crate) struct Reset {
     pub at: Wall,
@@ -36,18 +35,8 @@ pub const COUNTDOWN: u64 = 1;
 /// `resets 3pm` seen at five past three means a limit that is late in lifting, not tomorrow's.
 const JUST_PAST: Span = Span::mins(30);
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-pub const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 const EPOCH_SECONDS_DIGITS: usize = 10;
 const EPOCH_MILLISECONDS_DIGITS: usize = 13;
-const SECONDS_IN_QUARTER: i32 = 15 * 60;
-/// Hours east of UTC, in quarters. `IST` and `CST` have other meanings too; these are the ones that clients print.
-#[rustfmt::skip]
-const ABBREVIATIONS: [(&str, i8); 30] = [
-    ("UTC", 0), ("GMT", 0), ("Z", 0), ("BST", 4), ("WEST", 4), ("WET", 0), ("CEST", 8), ("CET", 4), ("EEST", 12),
-    ("EET", 8), ("MSK", 12), ("IST", 22), ("SGT", 32), ("JST", 36), ("KST", 36), ("AEST", 40), ("AEDT", 44),
-    ("NZST", 48), ("NZDT", 52), ("EDT", -16), ("EST", -20), ("CDT", -20), ("CST", -24), ("MDT", -24), ("MST", -28),
-    ("PDT", -28), ("PST", -32), ("AKDT", -32), ("AKST", -36), ("HST", -40),
-];
 
 fn regex(pattern: &str) -> Regex {
     compile(pattern, Fit::Wrapped, true).expect("the tests of reset times use every pattern here")
@@ -65,7 +54,7 @@ static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
          ((?<iso>\\d{{4}}-\\d\\d-\\d\\d)T?|(?<month>{month}) (?<day>\\d\\d?){ordinal}|(?<day2>\\d\\d?){ordinal} (?<month2>{month}))?\
          (,? (?<year>20\\d\\d))?,? (at )?\
          (?<hour>\\d\\d?)((:(?<minute>\\d\\d)(:(?<second>\\d\\d)(\\.\\d+)?)?) (?<half>[ap]\\.?m\\.?)?| (?<half2>[ap]\\.?m\\.?))",
-        weekday = WEEKDAYS.join("|"),
+        weekday = DAY_NAMES.map(|name| &name[..3]).join("|"),
     ))
 });
 static DAY: LazyLock<Regex> = LazyLock::new(|| {
@@ -127,70 +116,6 @@ pub(super) fn month_number(word: &str) -> Option<i8> {
     Some(index as i8 + 1)
 }
 
-enum NamedZone {
-    Known(TimeZone),
-    /// A place that the database does not have.
-    Unknown,
-    Absent,
-}
-
-fn leading_zone(text: &str, zones: &dyn Zones) -> NamedZone {
-    let name = leading_zone_name(text.trim_start());
-    if let Some(offset) = fixed_offset(name) {
-        return NamedZone::Known(TimeZone::fixed(offset));
-    }
-    let name = match name {
-        "PT" => "America/Los_Angeles",
-        "ET" => "America/New_York",
-        name => name,
-    };
-    let is_place = name.contains('/') && name.starts_with(|c: char| c.is_ascii_uppercase());
-    if !is_place {
-        return NamedZone::Absent;
-    }
-    zones.get(&name.replace(' ', "")).map_or(NamedZone::Unknown, NamedZone::Known)
-}
-
-/// The part of `text` that would be the name of a zone.
-fn leading_zone_name(text: &str) -> &str {
-    if let Some(rest) = text.strip_prefix('(')
-        && let Some((name, _)) = rest.split_once(')')
-    {
-        return name;
-    }
-    let word = text.split([' ', ',', '.', ')']).next().unwrap_or_default();
-    // The next line may follow with no space between.
-    for (abbreviation, _) in ABBREVIATIONS {
-        if abbreviation.len() > 2
-            && let Some(rest) = word.strip_prefix(abbreviation)
-            && !rest.starts_with(['+', '-'])
-        {
-            return abbreviation;
-        }
-    }
-    word
-}
-
-/// `UTC+2`, `-08:00`, `CEST`.
-fn fixed_offset(name: &str) -> Option<Offset> {
-    if let Some((_, quarters)) = ABBREVIATIONS.iter().find(|(known, _)| *known == name) {
-        return Offset::from_seconds(i32::from(*quarters) * SECONDS_IN_QUARTER).ok();
-    }
-    let signed = name.strip_prefix("UTC").or(name.strip_prefix("GMT")).unwrap_or(name);
-    signed_offset(signed)
-}
-
-/// `+2`, `-08:00`, `+0530`.
-fn signed_offset(text: &str) -> Option<Offset> {
-    let digits = text.strip_prefix(['+', '-'])?.replace(':', "");
-    let hour_digits = if digits.len() > 2 { digits.len() - 2 } else { digits.len() };
-    let (hours, minutes) = digits.split_at_checked(hour_digits)?;
-    let hours: u8 = hours.parse().ok()?;
-    let minutes: u8 = minutes.parse().unwrap_or(0);
-    let seconds = i32::from(hours) * 3600 + i32::from(minutes) * 60;
-    Offset::from_seconds(if text.starts_with('-') { -seconds } else { seconds }).ok()
-}
-
 /// A match of [`MOMENT`] or [`DAY`].
 struct TimeWords<'a>(Captures<'a>);
 
@@ -222,7 +147,7 @@ impl TimeWords<'_> {
         let dates: Vec<Date> = match self.text(&["day_word"]).as_deref() {
             Some("today") => return instants_on(today).first().copied(),
             Some("tomorrow") => days(1..=1).collect(),
-            Some(name) => days(-1..=8).filter(|date| weekday_name(*date) == name).collect(),
+            Some(name) => days(-1..=8).filter(|date| weekday_name(*date).starts_with(name)).collect(),
             None => days(-1..=2).collect(),
         };
         dates.into_iter().flat_map(instants_on).find(|at| *at >= now - slack)
@@ -253,7 +178,7 @@ impl TimeWords<'_> {
 }
 
 fn weekday_name(date: Date) -> &'static str {
-    WEEKDAYS[date.weekday().to_monday_zero_offset() as usize]
+    DAY_NAMES[date.weekday().to_monday_zero_offset() as usize]
 }
 
 /// When the clocks of `zone` show this time: twice on the night that they go back.

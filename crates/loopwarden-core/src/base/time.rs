@@ -104,7 +104,7 @@ fn write_unless_zero(f: &mut fmt::Formatter<'_>, amount: u64, unit: char) -> fmt
     if amount > 0 { write!(f, "{amount}{unit}") } else { Ok(()) }
 }
 
-/// The time of day, in milliseconds since 1970. Written as RFC 3339 in UTC.
+/// The time of day, in milliseconds since 1970. Written as RFC 3339 in UTC, except in a binary format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Wall(pub i64);
 
@@ -163,12 +163,15 @@ impl fmt::Display for Wall {
 
 impl Serialize for Wall {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        if serializer.is_human_readable() { serializer.collect_str(self) } else { self.0.serialize(serializer) }
     }
 }
 
 impl<'de> Deserialize<'de> for Wall {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return i64::deserialize(deserializer).map(Self);
+        }
         let text = String::deserialize(deserializer)?;
         text.parse::<Timestamp>()
             .map(Self::from)

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 
-use super::reset::{WEEKDAYS, Zones, month_number, next_clock_time};
+use super::hours::DAY_NAMES;
+use super::reset::{Zones, month_number, next_clock_time};
 use super::text::{excerpt, split_while};
 use super::time::{Span, Wall};
 use super::units::Invalid;
@@ -68,7 +69,8 @@ fn split_date(text: &str) -> Option<(Vec<&str>, &str)> {
 }
 
 fn is_filler(word: &str) -> bool {
-    let is_weekday = word.get(..3).is_some_and(|start| WEEKDAYS.iter().any(|day| day.eq_ignore_ascii_case(start)));
+    let start = word.get(..3).unwrap_or_default();
+    let is_weekday = DAY_NAMES.iter().any(|name| name[..3].eq_ignore_ascii_case(start));
     is_weekday || ["st", "nd", "rd", "th", "of"].contains(&word)
 }
 

@@ -8,14 +8,8 @@ use super::{Finding, GateInputs, Hold, Level, Tripwire};
 use crate::base::text::count;
 use crate::base::time::{Span, Wall};
 
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Breaker),
-    check,
-    is_fault: true,
-    refuses_tools: false,
-    freezes: false,
-    clears_with: "a try that succeeds, or `loopwarden resume`",
-};
+pub(super) const TRIPWIRE: Tripwire =
+    Tripwire::fault(Hold::Breaker, check, "a try that succeeds, or `loopwarden resume`");
 
 const LONGEST_OPEN: Span = Span::hours(6);
 

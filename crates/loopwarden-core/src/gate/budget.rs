@@ -6,14 +6,8 @@ use super::{Finding, GateInputs, Hold, Level, Tripwire};
 use crate::alert::Cause;
 use crate::base::time::{Span, Wall};
 
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Budget),
-    check,
-    is_fault: true,
-    refuses_tools: true,
-    freezes: false,
-    clears_with: "older spending leaving the 24 hours, or a higher max_cost",
-};
+pub(super) const TRIPWIRE: Tripwire =
+    Tripwire::fault(Hold::Budget, check, "older spending leaving the 24 hours, or a higher max_cost").refusing_tools();
 
 const WINDOW: Span = Span::hours(24);
 /// Costs this close together are stored as one, at the later time, which bounds the state.

@@ -19,20 +19,15 @@ pub use self::quota::{Allowance, Quota, Usage};
 use self::reclaim::Reclaim;
 pub use self::report::{DiskReport, Sample, VolumeReport};
 use self::watched::WatchedVolume;
-use super::{Finding, GateInputs, Hold, Level, Tripwire};
+use super::{Finding, GateInputs, Hold, Level, ReadingContext, Tripwire};
 use crate::alert::Cause;
 use crate::base::flap::{Trip, is_flapping};
-use crate::base::time::{Awake, Span, StepTime, Wall};
+use crate::base::list::keep_last;
+use crate::base::time::{Span, Wall};
 use crate::base::units::Bytes;
 
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Disk),
-    check,
-    is_fault: true,
-    refuses_tools: true,
-    freezes: true,
-    clears_with: "enough free space, in enough readings in a row",
-};
+pub(super) const TRIPWIRE: Tripwire =
+    Tripwire::fault(Hold::Disk, check, "enough free space, in enough readings in a row").refusing_tools().freezing();
 
 const MOST_HALTS: usize = 256;
 
@@ -84,28 +79,6 @@ impl Inodes {
     }
 }
 
-/// The circumstances of one reading.
-pub(crate) struct ReadingContext<'a> {
-    pub policy: &'a DiskPolicy,
-    pub tick: Span,
-    pub time: StepTime,
-    pub iteration: u64,
-    /// Nobody asked for this reading, so it confirms a recovery once per tick at most.
-    pub paced: bool,
-    /// The caller has time to look for what fills the disk. A hook has not.
-    pub can_diagnose: bool,
-}
-
-impl ReadingContext<'_> {
-    /// Whether this reading counts toward a recovery, after one that was `counted` then.
-    pub fn is_due_after(&self, counted: Option<Awake>) -> bool {
-        // Ticks are not spaced exactly, and each must count.
-        let almost_a_tick = self.tick - self.tick.divided_by(20);
-        let gap = if self.paced { self.policy.confirm_gap.max(almost_a_tick) } else { self.policy.confirm_gap };
-        counted.is_none_or(|counted| self.time.clock.since(counted) >= gap)
-    }
-}
-
 pub(crate) enum DiskEffect {
     Sample(Sample),
     Diagnose { path: String, readable: bool, reason: String },
@@ -147,14 +120,14 @@ impl Disk {
 
         let Some(worst) = self.worst() else { return effects };
         let tier = worst.tier();
-        let reason = self.reason_of(worst);
         let is_below_line = worst.raw_tier() == Tier::Halt;
         let is_new_halt = is_below_line && (before != Tier::Halt || was_distrusted);
         let owes_diagnosis = is_below_line && self.undiagnosed && context.can_diagnose;
         if is_new_halt || owes_diagnosis {
             let path = worst.path.clone();
-            effects.push(DiskEffect::Diagnose { path, readable: worst.is_readable(), reason: reason.clone() });
+            effects.push(DiskEffect::Diagnose { path, readable: worst.is_readable(), reason: self.reason_of(worst) });
         }
+        let tier_change = (tier != before).then(|| DiskEffect::TierChanged { tier, reason: self.reason_of(worst) });
         if tier != Tier::Halt || context.can_diagnose {
             self.undiagnosed = false;
         }
@@ -165,9 +138,7 @@ impl Disk {
             self.forget_diagnosis();
             effects.push(DiskEffect::Recovered);
         }
-        if tier != before {
-            effects.push(DiskEffect::TierChanged { tier, reason });
-        }
+        effects.extend(tier_change);
         self.count_halts(context);
         effects
     }
@@ -203,8 +174,7 @@ impl Disk {
         }
         let trip = |&(then, at): &(u64, Wall)| Trip::new(context.iteration.saturating_sub(then), now.since(at).into());
         self.halts.retain(|halt| rule.counts(trip(halt)));
-        let excess = self.halts.len().saturating_sub(MOST_HALTS);
-        self.halts.drain(..excess);
+        keep_last(&mut self.halts, MOST_HALTS);
         self.flapping = is_flapping(self.halts.iter().map(trip), &rule);
     }
 
@@ -274,14 +244,11 @@ impl Disk {
 fn check(inputs: &GateInputs) -> Vec<Finding> {
     let disk = inputs.disk;
     let mut findings = Vec::new();
-    let is_being_reclaimed =
-        inputs.may_delay_disk_page && disk.is_halt_being_reclaimed(inputs.upcoming_iteration, inputs.now);
     for reason in disk.reasons(Tier::Halt) {
-        let finding = Finding::new(Level::Hold, reason);
-        findings.push(if is_being_reclaimed { finding } else { finding.paged_as(Cause::Disk) });
+        findings.push(Finding::new(Level::Hold, reason).paged_as(Cause::Disk));
     }
-    let may_be_reclaimed = inputs.is_under_run && disk.may_be_reclaimed(inputs.upcoming_iteration, inputs.now);
     for reason in disk.reasons(Tier::Warn) {
+        let may_be_reclaimed = inputs.is_under_run && disk.may_be_reclaimed(inputs.upcoming_iteration, inputs.now);
         let finding = Finding::new(Level::Warning, reason);
         findings.push(if may_be_reclaimed { finding } else { finding.paged_as(Cause::DiskLow) });
     }

@@ -7,14 +7,7 @@ use super::{Finding, GateInputs, Hold, Level, Tripwire};
 use crate::alert::Cause;
 
 /// Drift is for the agent to work on, so it refuses no tools.
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Drift),
-    check,
-    is_fault: true,
-    refuses_tools: false,
-    freezes: false,
-    clears_with: "the shown number matching the truth",
-};
+pub(super) const TRIPWIRE: Tripwire = Tripwire::fault(Hold::Drift, check, "the shown number matching the truth");
 
 /// A shown number that is not the true one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

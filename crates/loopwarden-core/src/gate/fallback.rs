@@ -4,15 +4,14 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::quota::Usage;
+use super::quota::{ReserveOutlook, Usage};
 use super::{Finding, GateInputs, Level, Tripwire};
 use crate::alert::Cause;
 use crate::base::time::{Span, Wall};
 use crate::base::timing::Timing;
 
 /// It only says that a fallback is in use. Where no command is left, the limit or the reserve holds the gate.
-pub(super) const TRIPWIRE: Tripwire =
-    Tripwire { hold: None, check, is_fault: false, refuses_tools: false, freezes: false, clears_with: "" };
+pub(super) const TRIPWIRE: Tripwire = Tripwire::warning(check);
 
 /// The place of the loop's own command. Its fallbacks follow in their order.
 pub const OWN: usize = 0;
@@ -87,7 +86,7 @@ impl Command {
     /// Until when it is not worth a try, for a limit or the reserve.
     fn held_until(&self, timing: &Timing, now: Wall) -> Option<Wall> {
         let limit = self.setback(now).filter(|setback| setback.kind == SetbackKind::Limit);
-        let reserve = self.usage.shortage(timing, now).map(|(_, until)| until);
+        let reserve = self.usage.short_until(timing, now);
         limit.map(|limit| limit.until).max(reserve)
     }
 
@@ -100,8 +99,18 @@ impl Command {
         self.ready_at(timing, now).is_none()
     }
 
+    fn reserve_outlook(&self) -> ReserveOutlook {
+        if self.has_reported_usage {
+            ReserveOutlook::Kept
+        } else if self.has_worked {
+            ReserveOutlook::NotKept
+        } else {
+            ReserveOutlook::Unknown
+        }
+    }
+
     fn reports_no_usage(&self) -> bool {
-        self.has_worked && !self.has_reported_usage
+        self.reserve_outlook() == ReserveOutlook::NotKept
     }
 }
 
@@ -123,7 +132,7 @@ impl Commands {
     }
 
     /// What is known of a command stays for as long as it keeps its place.
-    pub(crate) fn name(&mut self, names: &[CommandName]) {
+    pub(crate) fn set_names(&mut self, names: &[CommandName]) {
         self.list.resize_with(names.len(), Command::default);
         for (command, name) in self.list.iter_mut().zip(names) {
             if command.name != *name {
@@ -148,12 +157,18 @@ impl Commands {
 
     /// `None` unless there is a choice.
     pub(crate) fn current_line(&self) -> Option<String> {
-        let current = self.list.get(self.current).filter(|_| self.has_fallbacks())?;
-        Some(current.name.line.clone())
+        if !self.has_fallbacks() {
+            return None;
+        }
+        Some(self.list.get(self.current)?.name.line.clone())
     }
 
-    pub(crate) fn current_program(&self) -> &str {
-        self.list.get(self.current).map_or("", |command| &command.name.program)
+    /// The program of the current command, if that is a fallback.
+    pub(crate) fn current_fallback(&self) -> Option<&str> {
+        if !self.is_on_fallback() {
+            return None;
+        }
+        Some(&self.list.get(self.current)?.name.program)
     }
 
     /// Whether another would take over, if the current one could not go on.
@@ -166,7 +181,7 @@ impl Commands {
         self.list.first()?.ready_at(timing, now)
     }
 
-    fn at(&mut self, place: usize) -> Option<&mut Command> {
+    fn get_or_add(&mut self, place: usize) -> Option<&mut Command> {
         if self.list.is_empty() {
             self.list.push(Command::default());
         }
@@ -182,7 +197,7 @@ impl Commands {
     }
 
     pub(crate) fn note_own_reading(&mut self, usage: &Usage, now: Wall) {
-        if let Some(command) = self.at(self.current) {
+        if let Some(command) = self.get_or_add(self.current) {
             command.has_reported_usage = true;
             command.usage.merge(usage, now);
         }
@@ -190,7 +205,7 @@ impl Commands {
 
     /// A command that works and reports nothing is not the client that the others have read.
     pub(crate) fn note_shared_reading(&mut self, place: usize, usage: &Usage, now: Wall) {
-        if let Some(command) = self.at(place).filter(|command| !command.reports_no_usage()) {
+        if let Some(command) = self.get_or_add(place).filter(|command| !command.reports_no_usage()) {
             command.usage.merge(usage, now);
         }
     }
@@ -209,16 +224,11 @@ impl Commands {
         }
     }
 
-    /// Returns whether another command can take over.
-    pub(crate) fn note_setback(&mut self, kind: SetbackKind, until: Option<Wall>, timing: &Timing, now: Wall) -> bool {
-        if !self.has_fallbacks() {
-            return false;
-        }
-        let Some(command) = self.list.get_mut(self.current) else { return false };
+    pub(crate) fn note_setback(&mut self, kind: SetbackKind, until: Option<Wall>, now: Wall) {
+        let Some(command) = self.list.get_mut(self.current) else { return };
         let earlier = command.setback.map_or(0, |setback| setback.in_a_row);
         let until = until.unwrap_or(now + FIRST_RETRY.doubled(earlier).min(LONGEST_RETRY));
         command.setback = Some(Setback { kind, until, in_a_row: earlier.saturating_add(1) });
-        self.has_other_ready(timing, now)
     }
 
     pub(crate) fn forget_setbacks(&mut self) {
@@ -237,12 +247,14 @@ impl Commands {
         self.list.iter().map(|command| command.held_until(timing, now)).min().flatten()
     }
 
-    pub(super) fn first_shortage(&self, timing: &Timing, now: Wall) -> Option<(String, Wall)> {
-        self.list.iter().find_map(|command| command.usage.shortage(timing, now))
+    pub(super) fn describe_shortage(&self, timing: &Timing, now: Wall) -> Option<String> {
+        self.list.iter().find_map(|command| command.usage.describe_shortage(timing, now))
     }
 
-    pub(crate) fn own_reports_no_usage(&self) -> bool {
-        self.list.first().is_some_and(Command::reports_no_usage)
+    /// If the loop has a reserve that its own command cannot keep.
+    pub(crate) fn reserve_warning(&self, timing: &Timing) -> Option<String> {
+        let own = self.list.first()?;
+        if timing.quota_reserve.is_some() { own.reserve_outlook().warning() } else { None }
     }
 }
 
@@ -250,8 +262,8 @@ fn check(inputs: &GateInputs) -> Vec<Finding> {
     let GateInputs { commands, timing, now, .. } = *inputs;
     let [own, fallbacks @ ..] = &commands.list[..] else { return Vec::new() };
     let Some(fallback) = fallbacks.iter().find(|command| command.is_ready(timing, now)) else { return Vec::new() };
-    let (why, until) = match (own.usage.shortage(timing, now), own.setback) {
-        (Some((_, until)), _) => ("is under its quota_reserve".to_owned(), until),
+    let (why, until) = match (own.usage.short_until(timing, now), own.setback) {
+        (Some(until), _) => ("is under its quota_reserve".to_owned(), until),
         (None, Some(setback)) => (setback.kind.to_string(), setback.until),
         (None, None) => return Vec::new(),
     };

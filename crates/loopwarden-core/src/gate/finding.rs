@@ -12,14 +12,17 @@ use super::overage::{OnOverage, Overage};
 use super::survey::Tripwires;
 use super::unreadable::Unreadable;
 use crate::alert::Cause;
+use crate::base::list::join_clauses;
 use crate::base::time::Wall;
 use crate::base::timing::Timing;
+
+type Check = fn(&GateInputs) -> Vec<Finding>;
 
 /// One row of the table.
 pub(crate) struct Tripwire {
     /// `None` for one that only ever warns.
     pub hold: Option<Hold>,
-    pub check: fn(&GateInputs) -> Vec<Finding>,
+    pub check: Check,
     /// Its hold means that something is wrong, so the loop is `halted`.
     pub is_fault: bool,
     /// While it holds, hooks refuse the agent's tool calls.
@@ -31,6 +34,27 @@ pub(crate) struct Tripwire {
 }
 
 impl Tripwire {
+    pub(super) const fn warning(check: Check) -> Self {
+        Self { hold: None, check, is_fault: false, refuses_tools: false, freezes: false, clears_with: "" }
+    }
+
+    /// It closes the gate, though nothing is wrong.
+    pub(super) const fn wait(hold: Hold, check: Check, clears_with: &'static str) -> Self {
+        Self { hold: Some(hold), clears_with, ..Self::warning(check) }
+    }
+
+    pub(super) const fn fault(hold: Hold, check: Check, clears_with: &'static str) -> Self {
+        Self { is_fault: true, ..Self::wait(hold, check, clears_with) }
+    }
+
+    pub(super) const fn refusing_tools(self) -> Self {
+        Self { refuses_tools: true, ..self }
+    }
+
+    pub(super) const fn freezing(self) -> Self {
+        Self { freezes: true, ..self }
+    }
+
     /// The operator has asked for this wait, and it ends by itself.
     pub fn is_planned_wait(&self) -> bool {
         matches!(self.hold, Some(Hold::Hours | Hold::Quota))
@@ -57,8 +81,6 @@ pub(crate) struct GateInputs<'a> {
     pub upcoming_iteration: u64,
     /// The operator's reason, which may be empty.
     pub pause: Option<&'a str>,
-    /// Nothing but the disk keeps `run` from its `reclaim` commands, and no halt has been paged yet.
-    pub may_delay_disk_page: bool,
     pub is_command_frozen: bool,
     /// `run` starts this loop's iterations, and so can ask its agent to mend something.
     pub is_under_run: bool,
@@ -97,7 +119,7 @@ impl Finding {
     }
 }
 
-/// What all the tripwires say at one moment.
+/// What the tripwires say at one moment.
 #[derive(Default)]
 pub(crate) struct Findings(Vec<(&'static Tripwire, Finding)>);
 
@@ -122,8 +144,7 @@ impl Findings {
 
     /// Likewise as one sentence, if any holds.
     pub fn reason(&self, wanted: impl Fn(&Tripwire) -> bool) -> Option<String> {
-        let reasons = self.reasons(wanted);
-        if reasons.is_empty() { None } else { Some(reasons.join("; ")) }
+        join_clauses(self.holds(wanted).map(|(_, finding)| finding.evidence.clone()))
     }
 
     /// When the last of those holds that lapse by themselves does so.
@@ -137,12 +158,8 @@ impl Findings {
         holds
     }
 
-    pub fn has_fault(&self) -> bool {
-        self.holds(|tripwire| tripwire.is_fault).next().is_some()
-    }
-
-    pub fn has_planned_wait(&self) -> bool {
-        self.holds(Tripwire::is_planned_wait).next().is_some()
+    pub fn has_hold(&self, wanted: impl Fn(&Tripwire) -> bool) -> bool {
+        self.holds(wanted).next().is_some()
     }
 
     /// What would lift each hold of the tripwires that are `wanted`.

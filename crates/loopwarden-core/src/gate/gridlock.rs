@@ -4,19 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Finding, GateInputs, Hold, Level, Tripwire};
 use crate::alert::Cause;
+use crate::base::list::name_first;
 use crate::base::text::{count, excerpt, some_of};
 use crate::base::time::Wall;
 use crate::select::{Task, Work};
 
 /// The agent may be able to work out of it, so it refuses no tools.
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Gridlock),
-    check,
-    is_fault: true,
-    refuses_tools: false,
-    freezes: false,
-    clears_with: "a decision on one of the tasks, or an open lane",
-};
+pub(super) const TRIPWIRE: Tripwire =
+    Tripwire::fault(Hold::Gridlock, check, "a decision on one of the tasks, or an open lane");
 
 const MOST_NAMED: usize = 20;
 
@@ -45,12 +40,9 @@ impl Work {
 }
 
 fn describe(decisions: &[Task]) -> String {
-    let mut named: Vec<String> = decisions.iter().take(MOST_NAMED).map(describe_decision).collect();
-    if decisions.len() > MOST_NAMED {
-        named.push(format!("and {} more", decisions.len() - MOST_NAMED));
-    }
+    let named = name_first(decisions, MOST_NAMED, ", ", describe_decision);
     let waiting = count(decisions.len(), "decision");
-    format!("gridlock: every unblocked task needs an operator; {waiting} waiting: {}", named.join(", "))
+    format!("gridlock: every unblocked task needs an operator; {waiting} waiting: {named}")
 }
 
 fn describe_decision(task: &Task) -> String {
@@ -73,8 +65,8 @@ fn check(inputs: &GateInputs) -> Vec<Finding> {
     }
     if !survey.broken_tasks.is_empty() {
         let tasks = some_of(&survey.broken_tasks);
-        findings
-            .push(Finding::new(Level::Warning, format!("these tasks cannot be read, and are never picked: {tasks}")));
+        let evidence = format!("these tasks cannot be read, and are never picked: {tasks}");
+        findings.push(Finding::new(Level::Warning, evidence));
     }
     findings
 }

@@ -7,14 +7,8 @@ use super::{Finding, GateInputs, Hold, Level, Tripwire};
 use crate::base::hours::Hours;
 use crate::base::time::{Span, Wall};
 
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Hours),
-    check,
-    is_fault: false,
-    refuses_tools: false,
-    freezes: false,
-    clears_with: "the start of its hours, or starting the loop with other `hours`",
-};
+pub(super) const TRIPWIRE: Tripwire =
+    Tripwire::wait(Hold::Hours, check, "the start of its hours, or starting the loop with other `hours`");
 
 #[derive(Clone, Debug)]
 pub struct LocalHours {
@@ -36,17 +30,17 @@ pub struct OffHours {
 impl LocalHours {
     /// `None` if the hours never end.
     pub(crate) fn off_hours(&self, now: Wall, delay: Span) -> Option<OffHours> {
-        let openings = self.hours.openings(now, &self.zone);
-        let first = openings.first()?;
+        let mut openings = self.hours.openings(now, &self.zone);
+        let first = openings.next()?;
         let is_open = first.from <= now;
-        let (from, until) = if is_open { (first.until, openings.get(1)?.from) } else { (Wall::EPOCH, first.from) };
+        let (from, until) = if is_open { (first.until, openings.next()?.from) } else { (Wall::EPOCH, first.from) };
         Some(OffHours { hours: self.hours.to_string(), from, until, delay })
     }
 
     /// A run that is due outside the hours has a whole period from their start, or until their end.
     pub(crate) fn delay_of_run(&self, last_run: Wall, every: Span) -> Span {
         let due = last_run + every;
-        match self.hours.openings(due, &self.zone).first() {
+        match self.hours.openings(due, &self.zone).next() {
             Some(next) if next.from > due => (next.from + every).min(next.until).since(due),
             _ => Span::ZERO,
         }

@@ -10,14 +10,8 @@ use crate::base::source::Source;
 use crate::base::time::{Span, Wall};
 use crate::base::timing::Timing;
 
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Limit),
-    check,
-    is_fault: false,
-    refuses_tools: false,
-    freezes: false,
-    clears_with: "the limit's reset, real progress, or `loopwarden resume`",
-};
+pub(super) const TRIPWIRE: Tripwire =
+    Tripwire::wait(Hold::Limit, check, "the limit's reset, real progress, or `loopwarden resume`");
 
 /// A limit that outlasts its stated reset is usually gone within minutes.
 const RETRY_SOON: Span = Span::mins(2);
@@ -88,7 +82,7 @@ impl Limit {
     }
 }
 
-fn is_believable(reset: Wall, now: Wall) -> bool {
+pub(super) fn is_believable(reset: Wall, now: Wall) -> bool {
     reset.since(now) <= FURTHEST
 }
 
@@ -177,7 +171,7 @@ impl Limits {
     }
 
     /// Another of the loop's commands is free again by then.
-    pub(crate) fn retry_at(&mut self, time: Wall) {
+    pub(crate) fn set_retry(&mut self, time: Wall) {
         if let Some(limit) = &mut self.active {
             limit.retry = Some(time);
         }

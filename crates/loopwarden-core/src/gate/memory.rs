@@ -2,23 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::disk::ReadingContext;
-use super::{Finding, GateInputs, Hold, Level, Tripwire};
+use super::{Finding, GateInputs, Hold, Level, ReadingContext, Tripwire};
 use crate::alert::Cause;
-use crate::base::hysteresis::{Latch, Reading, hysteresis};
+use crate::base::hysteresis::{Latch, Reading};
 use crate::base::text::excerpt;
 use crate::base::time::{Awake, Span, Wall};
 use crate::base::units::{Bytes, Threshold};
 
 /// Freezing frees no memory, and a tool call may.
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Memory),
-    check,
-    is_fault: true,
-    refuses_tools: false,
-    freezes: false,
-    clears_with: "enough available memory, in enough readings in a row",
-};
+pub(super) const TRIPWIRE: Tripwire =
+    Tripwire::fault(Hold::Memory, check, "enough available memory, in enough readings in a row");
 
 /// Nobody reads the memory for a loop that has ended, and an old reading says nothing.
 const BELIEVED_FOR: Span = Span::mins(10);
@@ -105,13 +98,7 @@ impl Memory {
             available if available < self.resume_above => Reading::Marginal,
             _ => Reading::Good,
         };
-        if verdict == Reading::Good && self.is_halted() {
-            if self.latch.streak() > 0 && !context.is_due_after(self.counted) {
-                return;
-            }
-            self.counted = Some(context.time.clock);
-        }
-        self.latch = hysteresis(self.latch, verdict, self.confirmations);
+        context.feed([(&mut self.latch, verdict)], &mut self.counted);
         let has_ending_failed = verdict != Reading::Good && !is_iteration_running;
         if has_ending_failed || !self.is_halted() {
             self.is_being_mended = false;

@@ -7,14 +7,8 @@ use crate::alert::Cause;
 use crate::base::time::Wall;
 
 /// `run` ends the iteration on a limit instead, so this holds only the loops that it does not start.
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Limit),
-    check,
-    is_fault: false,
-    refuses_tools: true,
-    freezes: false,
-    clears_with: "the limit's reset, or `loopwarden resume`",
-};
+pub(super) const TRIPWIRE: Tripwire =
+    Tripwire::wait(Hold::Limit, check, "the limit's reset, or `loopwarden resume`").refusing_tools();
 
 pub(crate) const WAITS: &str = "the plan's limit is reached and paid overage has begun, and on_overage is \"wait\"";
 

@@ -2,14 +2,7 @@
 
 use super::{Finding, GateInputs, Hold, Level, Tripwire};
 
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Paused),
-    check,
-    is_fault: false,
-    refuses_tools: true,
-    freezes: false,
-    clears_with: "`loopwarden resume`",
-};
+pub(super) const TRIPWIRE: Tripwire = Tripwire::wait(Hold::Paused, check, "`loopwarden resume`").refusing_tools();
 
 fn check(inputs: &GateInputs) -> Vec<Finding> {
     let evidence = match inputs.pause {

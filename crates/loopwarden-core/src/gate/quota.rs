@@ -2,25 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::limit::is_believable;
 use super::{Finding, GateInputs, Hold, Level, Tripwire};
-use crate::agent::event::UsageWindow;
+use crate::agent::clients::Client;
+use crate::agent::event::{MOST_WINDOWS, UsageWindow};
 use crate::alert::Cause;
+use crate::base::list::keep_last;
 use crate::base::text::excerpt;
-use crate::base::time::{Span, Wall};
+use crate::base::time::Wall;
 use crate::base::timing::Timing;
 
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Quota),
-    check,
-    is_fault: false,
-    refuses_tools: false,
-    freezes: false,
-    clears_with: "the window's reset, or starting the loop with a smaller `quota_reserve`",
-};
-
-const MOST_WINDOWS: usize = 8;
-/// No client has a window longer than a month; a later reset is a misreading.
-const FURTHEST: Span = Span::hours(24 * 35);
+pub(super) const TRIPWIRE: Tripwire =
+    Tripwire::wait(Hold::Quota, check, "the window's reset, or starting the loop with a smaller `quota_reserve`");
 
 /// What a client has last said of each of its account's usage windows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,6 +38,41 @@ pub struct QuotaReport {
     pub summary: String,
 }
 
+/// Whether a reserve can be kept, which takes a command that reports its usage windows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReserveOutlook {
+    Kept,
+    NotKept,
+    Unknown,
+}
+
+impl ReserveOutlook {
+    pub const REMEDY: &str =
+        "run Claude Code on a subscription, with `--output-format stream-json --verbose`, or remove the key";
+
+    /// Before the command has run, by the client that it is known to start.
+    pub fn of_client(client: Option<&Client>) -> Self {
+        match client {
+            Some(client) if client.reports_usage => Self::Kept,
+            Some(_) => Self::NotKept,
+            None => Self::Unknown,
+        }
+    }
+
+    pub fn describe(self, command: &str) -> String {
+        match self {
+            Self::Kept => format!("{command} reports its usage"),
+            Self::NotKept => format!("quota_reserve cannot be kept, since {command} reports no usage"),
+            Self::Unknown => format!("quota_reserve cannot be kept, unless {command} reports its usage"),
+        }
+    }
+
+    /// For a loop that has a reserve. An unknown command gets an iteration to show what it reports.
+    pub fn warning(self) -> Option<String> {
+        (self == Self::NotKept).then(|| format!("{}; {}", self.describe("the command"), Self::REMEDY))
+    }
+}
+
 impl WindowReading {
     fn lapses_at(&self, timing: &Timing) -> Wall {
         self.resets_at.unwrap_or(self.read_at + timing.max_limited)
@@ -66,7 +94,7 @@ impl Usage {
             window: excerpt(&window.name, 40),
             // To a tenth, so that 0.8 used leaves exactly 20%.
             left_percent: ((1.0 - window.used).clamp(0.0, 1.0) * 1000.0).round() / 10.0,
-            resets_at: window.resets.filter(|reset| reset.since(now) <= FURTHEST),
+            resets_at: window.resets.filter(|reset| is_believable(*reset, now)),
             read_at: now,
         };
         Self(windows.iter().filter(|window| window.used.is_finite()).map(read).collect())
@@ -86,8 +114,7 @@ impl Usage {
                 None => self.0.push(reading.clone()),
             }
         }
-        let excess = self.0.len().saturating_sub(MOST_WINDOWS);
-        self.0.drain(..excess);
+        keep_last(&mut self.0, MOST_WINDOWS);
     }
 
     /// When the last of the windows that are used up resets.
@@ -96,14 +123,22 @@ impl Usage {
         exhausted.filter_map(|reading| reading.resets_at).filter(|reset| *reset > now).max()
     }
 
-    /// If any window has less than the reserve left: why, and until when.
-    pub(super) fn shortage(&self, timing: &Timing, now: Wall) -> Option<(String, Wall)> {
+    /// Of the windows that have less than the reserve left, the one that stays so for longest.
+    fn short_window(&self, timing: &Timing, now: Wall) -> Option<&WindowReading> {
         let reserve = timing.quota_reserve?;
         let short = self.0.iter().filter(|reading| reading.left_percent < reserve && reading.lapses_at(timing) > now);
-        let longest = short.max_by_key(|reading| reading.lapses_at(timing))?;
-        let age = now.whole().since(longest.read_at.whole());
-        let evidence = format!("under the quota_reserve of {reserve}%: {} (read {age} ago)", longest.describe(now));
-        Some((evidence, longest.lapses_at(timing)))
+        short.max_by_key(|reading| reading.lapses_at(timing))
+    }
+
+    pub(super) fn short_until(&self, timing: &Timing, now: Wall) -> Option<Wall> {
+        self.short_window(timing, now).map(|reading| reading.lapses_at(timing))
+    }
+
+    pub(super) fn describe_shortage(&self, timing: &Timing, now: Wall) -> Option<String> {
+        let reserve = timing.quota_reserve?;
+        let reading = self.short_window(timing, now)?;
+        let age = now.whole().since(reading.read_at.whole());
+        Some(format!("under the quota_reserve of {reserve}%: {} (read {age} ago)", reading.describe(now)))
     }
 
     pub(crate) fn report(&self, reserve: f64, now: Wall) -> QuotaReport {
@@ -128,15 +163,12 @@ fn check(inputs: &GateInputs) -> Vec<Finding> {
     let GateInputs { commands, timing, now, .. } = *inputs;
     let mut findings = Vec::new();
     if let Some(reopens_at) = commands.all_held_until(timing, now)
-        && let Some((evidence, _)) = commands.first_shortage(timing, now)
+        && let Some(evidence) = commands.describe_shortage(timing, now)
     {
         findings.push(Finding::new(Level::Hold, evidence).paged_as(Cause::Quota).until(reopens_at));
     }
-    if timing.quota_reserve.is_some() && commands.own_reports_no_usage() {
-        findings.push(Finding::new(Level::Warning, CANNOT_BE_KEPT));
+    if let Some(warning) = commands.reserve_warning(timing) {
+        findings.push(Finding::new(Level::Warning, warning));
     }
     findings
 }
-
-pub const CANNOT_BE_KEPT: &str = "quota_reserve cannot be kept, since the command reports no usage windows; \
-    Claude Code does on a subscription, with `--output-format stream-json --verbose`";

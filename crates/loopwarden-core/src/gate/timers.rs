@@ -3,14 +3,7 @@
 use super::{Finding, GateInputs, Level, Tripwire};
 use crate::alert::Cause;
 
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: None,
-    check,
-    is_fault: false,
-    refuses_tools: false,
-    freezes: false,
-    clears_with: "a run of the timer",
-};
+pub(super) const TRIPWIRE: Tripwire = Tripwire::warning(check);
 
 fn check(inputs: &GateInputs) -> Vec<Finding> {
     let quiet_timers = inputs.surveyed.survey.quiet_timers.iter();

@@ -8,14 +8,7 @@ use super::{Finding, GateInputs, Hold, Level, Tripwire};
 use crate::alert::Cause;
 use crate::base::text::excerpt;
 
-pub(super) const TRIPWIRE: Tripwire = Tripwire {
-    hold: Some(Hold::Unreadable),
-    check,
-    is_fault: true,
-    refuses_tools: false,
-    freezes: false,
-    clears_with: "its being back, and open to this user",
-};
+pub(super) const TRIPWIRE: Tripwire = Tripwire::fault(Hold::Unreadable, check, "its being back, and open to this user");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

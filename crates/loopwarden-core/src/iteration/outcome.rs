@@ -1,66 +1,15 @@
 //! What came of an iteration. Artifacts decide, then the client's own result, and only then its exit code.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Run, StopReason};
-use crate::agent::clients::{ExitMeaning, exit_meaning};
+use super::{Exit, Run, StopReason};
+use crate::agent::clients::ExitMeaning;
 use crate::agent::event::Failure;
 use crate::agent::outage::{is_api_error, is_outage};
 use crate::agent::screen::{Kind, ScreenHistory};
 use crate::base::outcome::Outcome;
-use crate::base::text::excerpt;
+use crate::gate::fallback::SetbackKind;
 use crate::gate::limit::Limit;
+use crate::gate::overage::{Overage, WAITS};
 use crate::review::Assessment;
-
-const SIGKILL: i32 = 9;
-/// How a shell or a container tells that its command got that signal.
-const EXIT_ON_SIGKILL: i32 = 128 + SIGKILL;
-const KILLED: &str = "a kill that was not loopwarden's, probably for lack of memory";
-
-/// How a command ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Exit {
-    pub exit_code: Option<i32>,
-    pub signal: Option<i32>,
-    /// Why it could not be started or followed.
-    pub error: Option<String>,
-    /// The signal that told `run` to stop.
-    pub interrupted_by: Option<i32>,
-    /// Whether the work is other than it was at the start. `None` where that cannot be measured.
-    pub changed: Option<bool>,
-    /// Its output was a client's JSON stream.
-    pub from_client: bool,
-    /// A random number, so that the loops on one account do not all return at the very reset.
-    pub jitter: u16,
-}
-
-impl Exit {
-    /// For a command that could not be started or followed.
-    pub fn error(why: impl Into<String>) -> Self {
-        Self { error: Some(why.into()), ..Self::default() }
-    }
-
-    /// For a command that we have not ended.
-    fn describe(&self) -> String {
-        match (&self.error, self.exit_code) {
-            (Some(error), _) => excerpt(error, 300),
-            (None, Some(EXIT_ON_SIGKILL)) => format!("exit {EXIT_ON_SIGKILL}, {KILLED}"),
-            (None, Some(code)) => format!("exit {code}"),
-            (None, None) if self.signal == Some(SIGKILL) => format!("ended by signal {SIGKILL}, {KILLED}"),
-            (None, None) => format!("ended by signal {}", self.signal.unwrap_or_default()),
-        }
-    }
-
-    fn was_killed(&self) -> bool {
-        self.signal.is_some() || self.exit_code == Some(EXIT_ON_SIGKILL)
-    }
-
-    /// Any other program may use the same codes for something else.
-    fn meaning(&self) -> Option<ExitMeaning> {
-        if self.from_client { exit_meaning(self.exit_code?) } else { None }
-    }
-}
 
 /// What else was so when the command ended.
 pub(crate) struct Circumstances<'a> {
@@ -70,6 +19,12 @@ pub(crate) struct Circumstances<'a> {
     pub assessment: &'a Assessment,
     /// It has committed nothing.
     pub has_only_touched_files: bool,
+    /// The paid overage that it has run into, if the loop is to wait for that.
+    pub overage: Option<Overage>,
+    /// The program, if the command was a fallback.
+    pub fallback: Option<&'a str>,
+    /// Another of the loop's commands could take over.
+    pub has_other_command: bool,
 }
 
 pub(crate) struct Judgement {
@@ -77,94 +32,124 @@ pub(crate) struct Judgement {
     pub reason: String,
     /// Why the command did not end well, even if it did change the work.
     pub failure: Option<Failure>,
-    /// That failure is its own, and counts toward the breaker.
-    pub is_bad_exit: bool,
+    /// What that failure means for the choice of the next command.
+    pub setback: Option<SetbackKind>,
+    /// Another command takes over, so nobody needs to mend that failure.
+    pub is_handed_over: bool,
+    /// The outcome that the breaker counts.
+    pub counts_as: Outcome,
     /// It was lost to something other than its task.
     pub is_blameless: bool,
-    /// The service has failed, or has refused the login.
-    pub is_service_at_fault: bool,
-    /// Another command takes over, so nothing counts toward the breaker.
-    pub is_handed_over: bool,
     /// Why it did not get to its own end, if it did not.
     pub cut_off: Option<String>,
 }
 
 impl Judgement {
-    /// For an iteration that never started, or that we ended for no fault of its own.
-    pub fn without_fault(outcome: Outcome, reason: String) -> Self {
-        let cut_off = (outcome == Outcome::Interrupted).then(|| format!("it was interrupted ({reason})"));
+    /// For an iteration that never started, or whose end nobody saw.
+    pub fn without_exit(outcome: Outcome, reason: String) -> Self {
+        let cut_off = (outcome == Outcome::Interrupted).then(|| describe_interruption(&reason));
         Self {
             outcome,
             reason,
             failure: None,
-            is_bad_exit: false,
-            is_blameless: true,
-            is_service_at_fault: false,
+            setback: None,
             is_handed_over: false,
+            counts_as: outcome,
+            is_blameless: true,
             cut_off,
         }
     }
 }
 
+fn describe_interruption(reason: &str) -> String {
+    format!("it was interrupted ({reason})")
+}
+
 impl Run {
     pub(crate) fn judge(&self, exit: &Exit, circumstances: &Circumstances) -> Judgement {
-        match (self.stop_reason(), exit.interrupted_by) {
-            (Some(StopReason::Hung(reason)), _) => Judgement {
-                is_blameless: false,
-                cut_off: Some(format!("it hung, and was ended ({reason})")),
-                ..Judgement::without_fault(Outcome::Hung, reason.clone())
-            },
-            (Some(StopReason::Interrupted(reason)), _) => {
-                Judgement::without_fault(Outcome::Interrupted, reason.clone())
-            }
-            // A handoff says all that the next iteration needs to know.
-            (Some(reason @ StopReason::Restart), _) => {
-                Judgement { cut_off: None, ..Judgement::without_fault(Outcome::Interrupted, reason.describe().into()) }
-            }
-            (_, Some(signal)) => {
-                Judgement::without_fault(Outcome::Interrupted, format!("loopwarden got signal {signal}"))
-            }
-            (Some(StopReason::Reaped | StopReason::TooLong(_) | StopReason::TooLarge(_)) | None, None) => {
-                self.judge_exit(exit, circumstances)
-            }
-        }
-    }
-
-    fn judge_exit(&self, exit: &Exit, circumstances: &Circumstances) -> Judgement {
-        let stop_reason = self.stop_reason();
-        let how = stop_reason.map_or_else(|| exit.describe(), |reason| reason.describe().into());
-        let is_over_a_bound = matches!(stop_reason, Some(StopReason::TooLong(_) | StopReason::TooLarge(_)));
-        let failure = if is_over_a_bound {
-            Some(Failure::Error(how.clone()))
-        } else if self.ended_well(exit, circumstances) {
-            None
-        } else {
-            Some(self.failure(exit, &how, circumstances))
+        let interruption = self.interruption(exit);
+        let cut_off = self.cut_off(exit, interruption.as_ref());
+        let own_failure = if interruption.is_some() { None } else { self.failure(exit, circumstances) };
+        let (outcome, reason) = match interruption {
+            Some(_) if circumstances.overage.is_some() => (Outcome::Limited, WAITS.into()),
+            Some(interruption) => interruption,
+            None => self.outcome(exit, own_failure.as_ref(), circumstances),
         };
+        // A page about a fallback must not read as one about the loop's own command.
+        let name_fallback = |text: String| match circumstances.fallback {
+            Some(program) if outcome.is_failure() => format!("the fallback {program}: {text}"),
+            _ => text,
+        };
+        let failure = match (circumstances.overage, own_failure) {
+            (Some(overage), _) => {
+                Some(Failure::Limit { evidence: WAITS.into(), until: overage.resets_at, resumes: false })
+            }
+            (None, Some(Failure::Account(text))) => Some(Failure::Account(name_fallback(text))),
+            (None, other) => other,
+        };
+
+        let setback = failure.as_ref().and_then(|failure| self.setback(failure, outcome, circumstances));
+        let is_handed_over = setback.is_some() && circumstances.has_other_command;
+        let is_limited = setback == Some(SetbackKind::Limit);
+        let is_service_at_fault =
+            matches!(setback, Some(SetbackKind::Limit | SetbackKind::Account | SetbackKind::Outage));
         let was_held_up = self.tally.refused || failure.is_some() && circumstances.is_disk_halted;
-        let is_limited = matches!(failure, Some(Failure::Limit { .. }));
-        let was_killed = is_over_a_bound || exit.was_killed() && !self.was_reaped();
-        let is_service_at_fault = !is_over_a_bound && self.is_service_at_fault(failure.as_ref(), circumstances);
-        let (outcome, reason) = self.outcome(exit, &how, failure.as_ref(), circumstances);
+        let counts_as = match outcome {
+            Outcome::Failed | Outcome::Productive if is_handed_over => Outcome::Limited,
+            // Bad exits in a row reach the breaker, whatever they changed.
+            _ if failure.is_some() && !is_limited && !was_held_up => Outcome::Failed,
+            _ => outcome,
+        };
+        let is_blameless = match outcome {
+            Outcome::Hung => false,
+            Outcome::Interrupted => true,
+            _ => was_held_up || is_service_at_fault,
+        };
         Judgement {
             outcome,
-            reason,
-            is_bad_exit: failure.is_some() && !is_limited && !was_held_up,
-            is_blameless: was_held_up || is_limited || is_service_at_fault,
-            is_service_at_fault,
-            is_handed_over: false,
-            cut_off: was_killed.then(|| format!("it was killed ({how})")),
+            reason: name_fallback(reason),
             failure,
+            setback,
+            is_handed_over,
+            counts_as,
+            is_blameless,
+            cut_off,
         }
     }
 
-    fn outcome(
-        &self,
-        exit: &Exit,
-        how: &str,
-        failure: Option<&Failure>,
-        circumstances: &Circumstances,
-    ) -> (Outcome, String) {
+    /// The outcome and its reason, if we have ended the command in a way that leaves its exit no meaning.
+    fn interruption(&self, exit: &Exit) -> Option<(Outcome, String)> {
+        match (self.stop_reason(), exit.interrupted_by) {
+            (Some(StopReason::Hung(reason)), _) => Some((Outcome::Hung, reason.clone())),
+            (Some(reason @ (StopReason::Interrupted(_) | StopReason::Restart)), _) => {
+                Some((Outcome::Interrupted, reason.describe().into()))
+            }
+            (_, Some(signal)) => Some((Outcome::Interrupted, format!("loopwarden got signal {signal}"))),
+            (Some(StopReason::Reaped | StopReason::TooLong(_) | StopReason::TooLarge(_)) | None, None) => None,
+        }
+    }
+
+    fn cut_off(&self, exit: &Exit, interruption: Option<&(Outcome, String)>) -> Option<String> {
+        let was_killed = self.is_over_a_bound() || exit.was_killed() && !self.was_reaped();
+        match interruption {
+            // A handoff says all that the next iteration needs to know.
+            _ if self.stop_reason() == Some(&StopReason::Restart) => None,
+            Some((Outcome::Hung, reason)) => Some(format!("it hung, and was ended ({reason})")),
+            Some((_, reason)) => Some(describe_interruption(reason)),
+            None => was_killed.then(|| format!("it was killed ({})", self.describe_exit(exit))),
+        }
+    }
+
+    fn is_over_a_bound(&self) -> bool {
+        matches!(self.stop_reason(), Some(StopReason::TooLong(_) | StopReason::TooLarge(_)))
+    }
+
+    fn describe_exit(&self, exit: &Exit) -> String {
+        self.stop_reason().map_or_else(|| exit.describe(), |reason| reason.describe().into())
+    }
+
+    fn outcome(&self, exit: &Exit, failure: Option<&Failure>, circumstances: &Circumstances) -> (Outcome, String) {
+        let how = self.describe_exit(exit);
         let assessment = circumstances.assessment;
         if let Some(breakage) = &assessment.breakage {
             return (Outcome::Broken, format!("{how}; {breakage}"));
@@ -174,6 +159,7 @@ impl Run {
         let is_half_done = failure.is_some() && circumstances.has_only_touched_files;
         match failure {
             _ if has_changed && !is_half_done => (Outcome::Productive, format!("{how}; the work changed")),
+            _ if circumstances.overage.is_some() => (Outcome::Limited, WAITS.into()),
             Some(Failure::Limit { evidence, .. }) => (Outcome::Limited, evidence.clone()),
             _ if self.tally.refused => (Outcome::Interrupted, format!("{how}, after the gate had refused its tools")),
             Some(_) if circumstances.is_disk_halted => (Outcome::Interrupted, format!("{how}, with the disk halted")),
@@ -186,17 +172,36 @@ impl Run {
                 (Outcome::Blocked, format!("{how}, but its prompt or all its tool calls were denied"))
             }
             None if exit.changed == Some(false) => (Outcome::Noop, format!("{how}; nothing changed")),
-            None => (Outcome::Completed, how.into()),
+            None => (Outcome::Completed, how),
         }
     }
 
-    /// A failed login, or an outage that the client has reported or printed.
-    fn is_service_at_fault(&self, failure: Option<&Failure>, Circumstances { screen, .. }: &Circumstances) -> bool {
-        match (failure, &self.tally.failure) {
-            (Some(Failure::Account(_)), _) => true,
-            (Some(_), Some(Failure::Error(message))) => is_outage(message),
-            (Some(_), _) => screen.kind == Kind::Error && is_outage(&screen.evidence),
-            (None, _) => false,
+    fn setback(&self, failure: &Failure, outcome: Outcome, circumstances: &Circumstances) -> Option<SetbackKind> {
+        match failure {
+            Failure::Limit { .. } => Some(SetbackKind::Limit),
+            Failure::Account(_) => Some(SetbackKind::Account),
+            _ if !self.is_over_a_bound() && self.shows_outage(circumstances.screen) => Some(SetbackKind::Outage),
+            _ if outcome == Outcome::Failed && circumstances.fallback.is_some() => Some(SetbackKind::Failure),
+            _ => None,
+        }
+    }
+
+    /// By what the client has reported, or else by what it has printed.
+    fn shows_outage(&self, screen: &ScreenHistory) -> bool {
+        match &self.tally.failure {
+            Some(Failure::Error(message)) => is_outage(message),
+            _ => screen.kind == Kind::Error && is_outage(&screen.evidence),
+        }
+    }
+
+    fn failure(&self, exit: &Exit, circumstances: &Circumstances) -> Option<Failure> {
+        let how = self.describe_exit(exit);
+        if self.is_over_a_bound() {
+            Some(Failure::Error(how))
+        } else if self.ended_well(exit, circumstances) {
+            None
+        } else {
+            Some(self.kind_of_failure(exit, &how, circumstances))
         }
     }
 
@@ -218,7 +223,7 @@ impl Run {
     }
 
     /// `how` is the exit, in words.
-    fn failure(&self, exit: &Exit, how: &str, Circumstances { screen, limit, .. }: &Circumstances) -> Failure {
+    fn kind_of_failure(&self, exit: &Exit, how: &str, Circumstances { screen, limit, .. }: &Circumstances) -> Failure {
         if let Some(limit) = limit {
             return Failure::Limit { evidence: limit.evidence.clone(), until: limit.until, resumes: false };
         }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::list::name_first;
 use crate::base::process::Process;
 use crate::base::text::excerpt;
 
@@ -177,12 +178,5 @@ fn first_few<T: Clone>(items: &[T]) -> Vec<T> {
 
 /// `None` if there are none.
 fn list(items: &[impl fmt::Display], separator: &str) -> Option<String> {
-    if items.is_empty() {
-        return None;
-    }
-    let mut parts: Vec<String> = items.iter().take(MOST_NAMED).map(ToString::to_string).collect();
-    if items.len() > MOST_NAMED {
-        parts.push(format!("and {} more", items.len() - MOST_NAMED));
-    }
-    Some(parts.join(separator))
+    if items.is_empty() { None } else { Some(name_first(items, MOST_NAMED, separator, ToString::to_string)) }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::changes::LostWork;
+use crate::base::list::name_first;
 use crate::base::text::{count, excerpt, quoted};
 use crate::base::time::Wall;
 
@@ -128,9 +129,5 @@ impl fmt::Display for Concern {
 /// The reason of an iteration that has touched these protected files, of which there is at least one.
 pub(super) fn describe_damage(damage: &[ConcernKind]) -> String {
     const MOST_NAMED: usize = 3;
-    let mut named: Vec<String> = damage.iter().take(MOST_NAMED).map(ConcernKind::to_string).collect();
-    if damage.len() > MOST_NAMED {
-        named.push(format!("and {} more", damage.len() - MOST_NAMED));
-    }
-    format!("it {}", named.join(", "))
+    format!("it {}", name_first(damage, MOST_NAMED, ", ", ConcernKind::to_string))
 }

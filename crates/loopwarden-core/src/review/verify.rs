@@ -1,10 +1,9 @@
 //! Where the project stands with the user's check.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::WorkEvidence;
+use crate::base::word::display_as_in_json;
 
 /// One verdict of the check. A fresh failure has been confirmed by a second run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,11 +37,7 @@ pub enum VerifyResult {
     StillFailing,
 }
 
-impl fmt::Display for VerifyResult {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_in_json!(VerifyResult);
 
 /// The `verify` object of `status --json`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -152,7 +147,7 @@ impl Verify {
 
     pub fn describe_failure(&self) -> Option<String> {
         let failure = self.failure()?.describe();
-        Some(self.breakage().unwrap_or(format!("{failure}, as it did before the first iteration")))
+        Some(self.breakage().unwrap_or_else(|| format!("{failure}, as it did before the first iteration")))
     }
 
     pub fn status(&self) -> VerifyStatus {

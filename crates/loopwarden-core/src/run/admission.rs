@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::job::JobKind;
 use super::{Claimed, Ending, Job, JobEnd, JobValue, LoopView, Next, Phase, RunError, Runner};
-use crate::base::time::Span;
-use crate::gate::Hold;
+use crate::base::time::{Span, Wall};
 use crate::gate::unreadable::Subject;
+use crate::gate::{Findings, Hold};
 use crate::select::{Remaining, Work};
 use crate::status::holds;
 use crate::step::Fact;
@@ -73,10 +73,11 @@ impl Runner {
         let fresh_work = self.wait.fresh_work.take();
         let mut obstacle = self.wait.obstacle.take();
         if let Some(reason) = gate_reason {
-            if self.plan.until_done && findings.halted_by() == [Hold::Gridlock] {
+            let holds = findings.halted_by();
+            if self.plan.until_done && holds == [Hold::Gridlock] {
                 return self.finish(Ending::Stuck(reason), view);
             }
-            obstacle = Some(Obstacle { kind: ObstacleKind::Gate(findings.halted_by()), reason });
+            obstacle = Some(Obstacle { kind: ObstacleKind::Gate(holds), reason });
         } else if let Some(work) = fresh_work {
             return self.admit(work, view);
         }
@@ -91,10 +92,16 @@ impl Runner {
             self.survey();
         }
 
+        if self.plan.shows_countdown {
+            self.count_down_wait(&findings, next_survey, view.state.now());
+        }
+    }
+
+    fn count_down_wait(&mut self, findings: &Findings, next_survey: Span, now: Wall) {
         let reasons = findings.reasons(|_| true);
         let reason = reasons.first().map_or("no work to claim", String::as_str);
-        match view.state.reopens_in(view.state.now()) {
-            Some(left) => self.count_down("the next try is in", left, Some(reason)),
+        match findings.lapse_at(|_| true) {
+            Some(reopens_at) => self.count_down("the next try is in", reopens_at.since(now), Some(reason)),
             None => self.count_down("looking again within", next_survey - self.now, Some(reason)),
         }
     }

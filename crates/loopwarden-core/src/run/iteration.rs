@@ -98,7 +98,7 @@ impl Runner {
             self.note_processes(ProcessFact::AgentGone);
             return self.release_claim(view);
         }
-        if self.has_done_its_jobs() {
+        if self.advance_jobs() {
             self.phase = Phase::Launching;
             self.iteration.notes = view.state.inbox.notes().len();
             self.iteration.command = view.state.commands.choose(&view.state.timing, view.state.now());
@@ -106,8 +106,8 @@ impl Runner {
         }
     }
 
-    /// Starts the next of the iteration's jobs once the last has ended.
-    fn has_done_its_jobs(&mut self) -> bool {
+    /// Starts the next of the iteration's jobs once the last has ended. Returns whether all are done.
+    fn advance_jobs(&mut self) -> bool {
         if self.iteration.current.is_some_and(|current| self.jobs.has(current)) {
             return false;
         }
@@ -289,14 +289,14 @@ impl Runner {
         if self.must_end_at_once() {
             self.iteration.to_do.retain(|job| job.kind().on_signal() != OnSignal::Cancel);
         }
-        if !self.has_done_its_jobs() {
+        if !self.advance_jobs() {
             return;
         }
         let mut work = WorkEvidence::of(&self.iteration.changes);
         if self.plan.has_progress_command {
             work.note_progress_command(self.iteration.progress_before.zip(self.iteration.progress_after));
         }
-        if !self.has_verified(&mut work, view) {
+        if !self.advance_verify(&mut work, view) {
             return;
         }
         let exit = self.iteration.exit.take().unwrap_or_default();

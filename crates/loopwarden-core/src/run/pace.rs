@@ -10,7 +10,7 @@ use crate::status::{Pacing, next_deadline};
 use crate::watchdog::liveness::Presence;
 
 /// However slow a reading is, as on a network mount, the next one waits no longer than this for that reason.
-const LONGEST_RESPITE: Span = Span(250);
+const LONGEST_GAP: Span = Span(250);
 const NEVER: Span = Span(u64::MAX);
 
 #[derive(Default)]
@@ -36,16 +36,18 @@ impl Runner {
     /// Whether a dead-man service may be told that the loop is looked after. It is not while an agent runs that we
     /// cannot end, or that we have long been unable to see.
     pub fn is_in_control(&self, view: LoopView) -> bool {
-        let has_command = matches!(self.phase, Phase::Running | Phase::Draining);
         let is_unreadable = matches!(view.state.liveness.presence(), Presence::Unreadable { .. });
-        let is_blind = has_command && is_unreadable && view.state.incidents.is_open(Cause::Unknown);
+        let is_blind = self.has_command() && is_unreadable && view.state.incidents.is_open(Cause::Unknown);
         let has_lost_agent = self.orphan.as_ref().is_some_and(Orphan::has_survived);
         !is_blind && !has_lost_agent
     }
 
+    fn has_command(&self) -> bool {
+        matches!(self.phase, Phase::Running | Phase::Draining)
+    }
+
     pub(super) fn plan_next_look(&mut self, view: LoopView) {
-        let has_command = matches!(self.phase, Phase::Running | Phase::Draining);
-        let pacing = if has_command { Pacing::Iteration } else { Pacing::Waiting };
+        let pacing = if self.has_command() { Pacing::Iteration } else { Pacing::Waiting };
         self.pace.step_at = self.now + next_deadline(view.state, pacing);
         if let Phase::Resting { until } = self.phase {
             self.pace.step_at = self.pace.step_at.min(until);
@@ -55,7 +57,7 @@ impl Runner {
         }
         let has_writer = self.phase == Phase::Running || self.jobs.has_any(JobKind::may_fill_disk);
         let could_halt = has_writer && view.state.disk.tier() != Tier::Halt;
-        let headroom = view.state.disk.headroom().filter(|_| could_halt);
+        let headroom = if could_halt { view.state.disk.headroom() } else { None };
         self.pace.read_at = headroom.map(|headroom| self.now + headroom);
     }
 
@@ -76,7 +78,7 @@ impl Runner {
         let spaces = volumes.iter().filter_map(|volume| volume.space.as_ref().ok());
         let headroom = spaces.map(|space| policy.headroom(space)).min();
         // Reading takes no more than a fifth of our time.
-        let respite = took.times(4).min(LONGEST_RESPITE);
-        self.pace.read_at = headroom.map(|headroom| self.now + headroom.max(respite));
+        let gap = took.times(4).min(LONGEST_GAP);
+        self.pace.read_at = headroom.map(|headroom| self.now + headroom.max(gap));
     }
 }

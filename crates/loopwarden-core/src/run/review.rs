@@ -108,7 +108,7 @@ impl Runner {
     }
 
     /// Runs the check as often as it takes. Returns whether that is over, and then puts its verdict into `work`.
-    pub(super) fn has_verified(&mut self, work: &mut WorkEvidence, view: LoopView) -> bool {
+    pub(super) fn advance_verify(&mut self, work: &mut WorkEvidence, view: LoopView) -> bool {
         if let Verifying::Over(run) = &self.iteration.verifying {
             work.verify = run.clone();
             return true;

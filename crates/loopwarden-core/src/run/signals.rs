@@ -1,6 +1,7 @@
 //! What may come in any phase: a signal, an error, Ctrl-Z, or a halt.
 
 use super::job::{JobKind, OnSignal};
+use super::tree::TreeControl;
 use super::{LoopView, Phase, RunEffect, RunError, Runner};
 use crate::base::time::Span;
 use crate::status::holds;
@@ -15,7 +16,7 @@ impl Runner {
         let is_second_interrupt = signal == SIGINT && self.signal.is_some();
         self.signal.get_or_insert(signal);
         if is_second_interrupt {
-            self.control_tree(|tree, now| tree.kill(now));
+            self.control_tree(TreeControl::kill);
         } else {
             self.control_tree(|tree, now| tree.forward(signal, now));
         }
@@ -26,7 +27,7 @@ impl Runner {
     pub(super) fn give_up(&mut self, error: RunError) {
         if self.error.is_none() {
             self.error = Some(error);
-            self.control_tree(|tree, now| tree.stop(now));
+            self.control_tree(TreeControl::stop);
             self.wind_up();
         }
     }
@@ -81,7 +82,7 @@ impl Runner {
     /// A tree that is ending anyway gets no time to fill the disk.
     fn end_grace(&mut self) {
         if self.phase == Phase::Running && self.iteration.tree.is_in_grace() {
-            self.control_tree(|tree, now| tree.kill(now));
+            self.control_tree(TreeControl::kill);
             self.facts.push(Fact::Warning("the disk halted while the iteration was ending, so it was killed".into()));
         }
     }

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Backlog, Task};
+use crate::base::list::keep_newest;
 use crate::base::text::{count, excerpt};
 use crate::base::time::{Span, Wall};
 
@@ -164,10 +165,7 @@ impl Attempts {
 
     pub(super) fn tidy(&mut self, now: Wall) {
         self.0.retain(|_, record| now.since(record.at) < KEEP);
-        while self.0.len() > MOST_RECORDS {
-            let oldest = self.0.iter().min_by_key(|(_, record)| record.at).map(|(id, _)| id.clone());
-            self.0.remove(&oldest.unwrap_or_default());
-        }
+        keep_newest(&mut self.0, MOST_RECORDS, |record| record.at);
     }
 
     /// Returns the ids of the tasks that were parked.

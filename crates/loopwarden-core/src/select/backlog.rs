@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 
-use super::{Task, TaskList, TaskState, Worktree};
+use super::{Key, Kind, Task, TaskList, TaskState, Worktree};
 use crate::base::text::{excerpt, some_of};
 use crate::base::time::Wall;
 
@@ -18,6 +18,13 @@ pub enum Order {
     Ranked,
     /// No step is passed over.
     Strict,
+}
+
+impl Order {
+    /// Lanes have no order of their own.
+    pub(super) fn is_strict_for(self, key: &Key) -> bool {
+        self == Self::Strict && key.kind == Kind::Task
+    }
 }
 
 #[derive(Debug, Default)]

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Backlog, Holder, Task};
+use crate::base::list::keep_newest;
 use crate::base::time::{Span, Wall};
 
 const MOST_TASKS: usize = 1000;
@@ -72,8 +73,9 @@ impl FinishedTasks {
 
     /// `backlog` is as `holder` has left it.
     pub fn note(&mut self, id: &str, backlog: &Backlog, holder: &Holder, has_committed: bool, now: Wall) {
-        let (Some(here), Some(task)) = (&backlog.worktree, backlog.task(id)) else { return };
-        let is_known = self.tasks.get(id).is_some_and(|finished| finished.digest == digest_of(&task));
+        let Some(here) = &backlog.worktree else { return };
+        let Some(task) = backlog.task(id) else { return };
+        let is_known = self.of(&task).is_some();
         if !task.state.satisfies() || is_known {
             return;
         }
@@ -105,10 +107,7 @@ impl FinishedTasks {
     pub(super) fn tidy(&mut self, is_dead: impl Fn(&Holder) -> bool, now: Wall) {
         self.loops.retain(|_, holder| !is_dead(holder));
         self.tasks.retain(|_, finished| now.since(finished.at) < KEEP);
-        while self.tasks.len() > MOST_TASKS {
-            let oldest = self.tasks.iter().min_by_key(|(_, finished)| finished.at).map(|(id, _)| id.clone());
-            self.tasks.remove(&oldest.unwrap_or_default());
-        }
+        keep_newest(&mut self.tasks, MOST_TASKS, |finished| finished.at);
     }
 
     /// Forgets the work that no worktree holds any more, and returns the ids of its tasks.
@@ -129,7 +128,10 @@ impl FinishedTasks {
 
     /// The tasks of this backlog that have been finished in any worktree.
     pub(super) fn tasks_of(&self, backlog: &Backlog) -> Vec<Task> {
-        let tasks = self.tasks.keys().filter(|_| backlog.worktree.is_some()).filter_map(|id| backlog.task(id));
+        if backlog.worktree.is_none() {
+            return Vec::new();
+        }
+        let tasks = self.tasks.keys().filter_map(|id| backlog.task(id));
         tasks.filter(|task| self.of(task).is_some()).collect()
     }
 

@@ -1,11 +1,10 @@
 //! A claim on a piece of work, and who holds it.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::base::process::Process;
 use crate::base::time::{Span, Wall};
+use crate::base::word::display_as_in_json;
 
 /// A time this far ahead was written before the clock was set back.
 pub(super) const SKEW: Span = Span::mins(1);
@@ -22,11 +21,7 @@ pub enum Kind {
     Lane,
 }
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_in_json!(Kind);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Key {

@@ -1,13 +1,12 @@
 //! How a claim ended, and how long its work is left alone for that.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::claim::SKEW;
 use super::{Holder, Key, Kind, SelectPolicy};
 use crate::base::outcome::Outcome;
 use crate::base::time::{Span, Wall};
+use crate::base::word::display_as_in_json;
 
 const KEEP_DRY: Span = Span::hours(24 * 7);
 const KEEP_PRODUCTIVE: Span = Span::hours(24);
@@ -36,11 +35,7 @@ impl From<Outcome> for Settlement {
     }
 }
 
-impl fmt::Display for Settlement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_in_json!(Settlement);
 
 /// How the last claim on something ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ use super::cool_down::CoolDown;
 use super::{
     Attempt, Attempts, Backlog, Claim, ClosedTask, FinishedTasks, Holder, Key, Kind, Lease, SelectPolicy, Settlement,
 };
+use crate::base::list::keep_last;
 use crate::base::time::{Span, Wall};
 
 const MOST_PICKS: usize = 8;
@@ -35,11 +36,6 @@ pub struct Ledger {
     pub finished: FinishedTasks,
 }
 
-fn keep_last<T>(items: &mut Vec<T>, most: usize) {
-    let excess = items.len().saturating_sub(most);
-    items.drain(..excess);
-}
-
 impl Ledger {
     /// Drops the claims of the dead, and what is too old to matter.
     pub fn tidy(&mut self, is_dead: impl Fn(&Holder) -> bool, now: Wall) {
@@ -61,7 +57,7 @@ impl Ledger {
         now: Wall,
     ) -> Vec<ClosedTask> {
         // A tick that does not count yet is this loop's to make good, so no other is offered the task.
-        for id in open_before.iter().filter(|_| backlog.worktree.is_some()) {
+        for id in open_before {
             self.finished.note(id, backlog, holder, attempt.has_committed, now);
         }
         self.attempts.note(attempt, open_before, backlog, now)

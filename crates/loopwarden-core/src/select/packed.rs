@@ -1,9 +1,6 @@
 //! Tasks in little more memory than their text takes. A plan of 16 MiB may hold half a million.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Task, TaskState};
-use crate::base::time::Wall;
 
 /// Each task is packed when it is added, and unpacked whenever it is asked for.
 #[derive(Debug, Default)]
@@ -22,27 +19,6 @@ struct Row {
     has_requirements: bool,
 }
 
-/// The id comes first, so that it can be read alone.
-#[derive(Serialize, Deserialize)]
-struct Packed {
-    id: String,
-    title: String,
-    priority: Option<(f64, String)>,
-    created: Option<i64>,
-    requires: Vec<String>,
-    wait: Option<i64>,
-    waiting_for: Option<String>,
-    probe: Option<String>,
-    decision: bool,
-    revision: u64,
-    details: String,
-    parent: Option<String>,
-    is_group: bool,
-    held: Option<String>,
-    position: Option<[i64; 3]>,
-    parallel_group: Option<u32>,
-}
-
 const PACKED_BY_US: &str = "these bytes were packed by `push`";
 
 impl TaskList {
@@ -51,8 +27,8 @@ impl TaskList {
         Self { bytes: Vec::with_capacity(bytes), rows: Vec::with_capacity(tasks), places: Vec::new() }
     }
 
-    pub fn push(&mut self, task: Task) {
-        let place = (task.place, task.section);
+    pub fn push(&mut self, mut task: Task) {
+        let place = (task.place.take(), task.section.take());
         if self.places.last() != Some(&place) {
             self.places.push(place);
         }
@@ -62,25 +38,7 @@ impl TaskList {
             state: task.state,
             has_requirements: !task.requires.is_empty(),
         });
-        let packed = Packed {
-            id: task.id,
-            title: task.title,
-            priority: task.priority,
-            created: task.created.map(|at| at.0),
-            requires: task.requires,
-            wait: task.wait.map(|at| at.0),
-            waiting_for: task.waiting_for,
-            probe: task.probe,
-            decision: task.decision,
-            revision: task.revision,
-            details: task.details,
-            parent: task.parent,
-            is_group: task.is_group,
-            held: task.held,
-            position: task.position,
-            parallel_group: task.parallel_group,
-        };
-        self.bytes = postcard::to_extend(&packed, std::mem::take(&mut self.bytes)).expect("a vector takes any bytes");
+        self.bytes = postcard::to_extend(&task, std::mem::take(&mut self.bytes)).expect("a vector takes any bytes");
     }
 
     pub fn len(&self) -> usize {
@@ -93,29 +51,9 @@ impl TaskList {
 
     pub fn get(&self, index: usize) -> Task {
         let Row { start, place, state, .. } = self.rows[index];
-        let packed: Packed = postcard::from_bytes(&self.bytes[start..]).expect(PACKED_BY_US);
+        let task: Task = postcard::from_bytes(&self.bytes[start..]).expect(PACKED_BY_US);
         let (place, section) = self.places[place as usize].clone();
-        Task {
-            id: packed.id,
-            title: packed.title,
-            place,
-            state,
-            priority: packed.priority,
-            created: packed.created.map(Wall),
-            requires: packed.requires,
-            wait: packed.wait.map(Wall),
-            waiting_for: packed.waiting_for,
-            probe: packed.probe,
-            decision: packed.decision,
-            revision: packed.revision,
-            details: packed.details,
-            section,
-            parent: packed.parent,
-            is_group: packed.is_group,
-            held: packed.held,
-            position: packed.position,
-            parallel_group: packed.parallel_group,
-        }
+        Task { place, section, state, ..task }
     }
 
     pub fn id(&self, index: usize) -> &str {

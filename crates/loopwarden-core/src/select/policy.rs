@@ -1,6 +1,6 @@
 //! The settings that a choice of work depends on.
 
-use super::{Key, Kind, Order};
+use super::{Key, Order};
 use crate::base::time::Span;
 
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +21,7 @@ impl Default for SelectPolicy {
 impl SelectPolicy {
     /// A step of a strict order is tried again at once.
     pub fn for_work(self, key: &Key, order: Order) -> Self {
-        if key.kind == Kind::Task && order == Order::Strict {
+        if order.is_strict_for(key) {
             return Self { cool_down: Span::ZERO, max_cool_down: Span::ZERO, ..self };
         }
         self

@@ -6,7 +6,7 @@ use super::choose::why_nothing;
 use super::offer::Offer;
 use super::prompt::prompt_for;
 use super::rank::{LANE_TIER, Ranked, merits_of_lane, merits_of_task, tier_of};
-use super::{Candidate, Holder, Key, Kind, Lane, Ledger, Order, Pick, SelectPolicy, Task, Work};
+use super::{Candidate, Holder, Key, Kind, Lane, Ledger, Pick, SelectPolicy, Task, Work};
 use crate::base::time::Wall;
 
 pub struct Ranking<'a> {
@@ -99,7 +99,7 @@ impl<'a> Ranking<'a> {
     }
 
     fn is_strict(&self, key: &Key) -> bool {
-        key.kind == Kind::Task && self.work.backlog.order == Order::Strict
+        self.work.backlog.order.is_strict_for(key)
     }
 
     fn penalty(&self, lane: &Lane) -> f64 {

@@ -73,12 +73,16 @@ impl fmt::Display for TaskState {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Its serialized form is only for a [`TaskList`](super::TaskList), which keeps the skipped fields apart.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {
+    /// It comes first, so that it can be unpacked alone.
     pub id: String,
     pub title: String,
     /// The file that it is in, for the agent.
+    #[serde(skip)]
     pub place: Option<String>,
+    #[serde(skip)]
     pub state: TaskState,
     /// Its rank, lowest first, and how it was written.
     pub priority: Option<(f64, String)>,
@@ -96,6 +100,7 @@ pub struct Task {
     /// Its description, acceptance criteria and steps, for the prompt.
     pub details: String,
     /// The heading that it stands under.
+    #[serde(skip)]
     pub section: Option<String>,
     /// The id of the task that it is a part of.
     pub parent: Option<String>,

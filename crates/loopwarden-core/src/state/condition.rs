@@ -1,8 +1,8 @@
 //! The words for what a loop is doing.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+
+use crate::base::word::display_as_in_json;
 
 /// A row of the state table, in its order. A loop's `state` is the first that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,21 +35,4 @@ impl Condition {
     }
 }
 
-impl fmt::Display for Condition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Paused => "paused",
-            Self::Halted => "halted",
-            Self::Stopped => "stopped",
-            Self::Unknown => "unknown",
-            Self::Dead => "dead",
-            Self::NeedsHuman => "needs_human",
-            Self::Limited => "limited",
-            Self::Quiet => "quiet",
-            Self::Hung => "hung",
-            Self::Idle => "idle",
-            Self::Working => "working",
-            Self::Overdue => "overdue",
-        })
-    }
-}
+display_as_in_json!(Condition);

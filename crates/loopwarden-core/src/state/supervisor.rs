@@ -99,6 +99,10 @@ impl Supervisor {
         self.lost
     }
 
+    pub(crate) fn is_gone(&self) -> bool {
+        self.lost == Some(Lost::Gone)
+    }
+
     pub(crate) fn absence(&self, clock: Awake) -> Span {
         clock.since(self.last_step)
     }

@@ -4,16 +4,38 @@ use super::holds;
 use crate::agent::screen::Kind;
 use crate::alert::Cause;
 use crate::base::role::Role;
-use crate::base::time::{Span, Wall};
+use crate::base::time::{Awake, Span, Wall};
 use crate::base::timing::Timing;
-use crate::gate::{Hold, Tripwire};
+use crate::gate::{Findings, Hold, Tripwire};
 use crate::state::{Condition, Lost, State};
 use crate::watchdog::liveness::Presence;
 
 /// A condition that applies, with its evidence.
 pub(crate) struct Row {
     pub condition: Condition,
-    pub reason: String,
+    reason: Reason,
+}
+
+/// Nearly every step finds a loop at work or idle, and records nothing. So those reasons are only written when read.
+enum Reason {
+    Written(String),
+    Fixed(&'static str),
+    /// These words, and then the last progress.
+    Progress(&'static str),
+}
+
+impl Row {
+    pub fn reason(&self, state: &State) -> String {
+        match self.reason {
+            Reason::Written(ref text) => text.clone(),
+            Reason::Fixed(text) => text.into(),
+            Reason::Progress(start) => match state.liveness.last_progress() {
+                Some((source, at)) => format!("{start}{source} {} ago", state.clock.reading.since(at)),
+                None if state.liveness.lacks_heartbeat() => format!("{start}its heartbeat file does not exist yet"),
+                None => format!("{start}no progress seen yet"),
+            },
+        }
+    }
 }
 
 /// Nothing is known of the agent.
@@ -30,39 +52,34 @@ impl Unknown {
 }
 
 /// Every row that applies, the headline first. Never empty.
-pub(crate) fn rows(state: &State, now: Wall) -> Vec<Row> {
-    let findings = holds::findings(state, now);
-    let mut table = vec![
-        (Condition::Paused, findings.reason(|tripwire| tripwire.hold == Some(Hold::Paused))),
-        (Condition::Halted, findings.reason(|tripwire| tripwire.is_fault)),
-    ];
-    match state.liveness.stop_reason() {
-        Some(reason) => table.extend([
-            (Condition::Stopped, Some(describe_stop(reason).into())),
-            (Condition::NeedsHuman, unmended_account(state)),
-        ]),
-        None => table.extend([
-            (Condition::Unknown, unknown(state).map(|unknown| unknown.reason)),
-            (Condition::Dead, death(state)),
-            (Condition::NeedsHuman, question(state)),
-            (Condition::Limited, state.limits.active().map(|limit| limit.evidence.clone())),
-            (Condition::Quiet, state.quiet.describe(now)),
-            (Condition::Hung, state.liveness.hang(state.clock.reading).map(|hang| hang.to_string())),
-        ]),
-    }
-    if state.liveness.is_stopped() {
+pub(crate) fn rows(state: &State, findings: &Findings, now: Wall) -> Vec<Row> {
+    let mut rows = Vec::new();
+    let mut add = |condition, reason: Option<String>| {
+        if let Some(reason) = reason {
+            rows.push(Row { condition, reason: Reason::Written(reason) });
+        }
+    };
+    add(Condition::Paused, findings.reason(|tripwire| tripwire.hold == Some(Hold::Paused)));
+    add(Condition::Halted, findings.reason(|tripwire| tripwire.is_fault));
+    if let Some(reason) = state.liveness.stop_reason() {
+        add(Condition::Stopped, Some(describe_stop(reason).into()));
+        add(Condition::NeedsHuman, unmended_account(state));
         // Its timer would find the gate closed.
-        table.push((Condition::Idle, holds::planned_wait(state, now)));
+        add(Condition::Idle, holds::planned_wait(state, findings));
+    } else {
+        add(Condition::Unknown, unknown(state).map(|unknown| unknown.reason));
+        add(Condition::Dead, death(state));
+        add(Condition::NeedsHuman, question(state));
+        add(Condition::Limited, state.limits.active().map(|limit| limit.evidence.clone()));
+        add(Condition::Quiet, state.quiet.describe(now));
+        add(Condition::Hung, state.liveness.hang(state.clock.reading).map(|hang| hang.to_string()));
     }
-    let mut rows: Vec<Row> =
-        table.into_iter().filter_map(|(condition, reason)| Some(Row { condition, reason: reason? })).collect();
     if rows.is_empty() {
-        let waiting = holds::planned_wait(state, now).map(|reason| (Condition::Idle, reason));
-        let (condition, reason) = waiting.unwrap_or_else(|| activity(state));
+        let (condition, reason) = activity(state, findings);
         rows.push(Row { condition, reason });
     }
-    if let Some(reason) = overdue(state) {
-        rows.push(Row { condition: Condition::Overdue, reason });
+    if let Some(reason) = overdue(state, findings) {
+        rows.push(Row { condition: Condition::Overdue, reason: Reason::Written(reason) });
     }
     rows
 }
@@ -83,12 +100,12 @@ pub(crate) fn began(state: &State, headline: Condition, now: Wall) -> Wall {
 }
 
 /// When the headline ends by itself, if that is known.
-pub(crate) fn until(state: &State, headline: Condition, now: Wall) -> Option<Wall> {
+pub(crate) fn until(state: &State, findings: &Findings, headline: Condition) -> Option<Wall> {
     let until = match headline {
         Condition::Limited => state.limits.active()?.until,
         Condition::Quiet => state.quiet.until(),
-        Condition::Halted => holds::findings(state, now).lapse_at(|tripwire| tripwire.is_fault),
-        Condition::Idle => holds::findings(state, now).lapse_at(Tripwire::is_planned_wait),
+        Condition::Halted => findings.lapse_at(|tripwire| tripwire.is_fault),
+        Condition::Idle => findings.lapse_at(Tripwire::is_planned_wait),
         _ => None,
     };
     until.map(Wall::whole)
@@ -119,7 +136,7 @@ pub(super) fn death(state: &State) -> Option<String> {
 
 fn cause_of_death(state: &State) -> Option<String> {
     let supervisor = state.supervisor.as_ref()?;
-    if supervisor.role == Role::Runner && supervisor.lost() == Some(Lost::Gone) {
+    if supervisor.role == Role::Runner && supervisor.is_gone() {
         return Some("`loopwarden run` is gone, and did not finish".into());
     }
     match state.liveness.presence() {
@@ -130,7 +147,8 @@ fn cause_of_death(state: &State) -> Option<String> {
 
 /// A `run --once` that ends on a failed login leaves it for the next.
 fn unmended_account(state: &State) -> Option<String> {
-    state.run.account_trouble().filter(|_| state.incidents.is_open(Cause::NeedsHuman)).map(str::to_owned)
+    let trouble = state.run.account_trouble()?;
+    state.incidents.is_open(Cause::NeedsHuman).then(|| trouble.to_owned())
 }
 
 fn question(state: &State) -> Option<String> {
@@ -139,49 +157,53 @@ fn question(state: &State) -> Option<String> {
     state.run.processes.describe_surviving_orphans().or(question)
 }
 
-pub(super) fn overdue(state: &State) -> Option<String> {
+/// By `expect_every`, and by the loop's hours.
+pub(super) fn next_run_due(state: &State) -> Option<Awake> {
+    let delay = state.off_hours.as_ref().map_or(Span::ZERO, |off_hours| off_hours.delay);
+    Some(state.last_run? + state.timing.expect_every? + delay)
+}
+
+pub(super) fn overdue(state: &State, findings: &Findings) -> Option<String> {
     let every = state.timing.expect_every?;
-    let since_last_run = state.clock.reading.since(state.last_run?);
+    let clock = state.clock.reading;
     // Timers are never exact.
     let tolerance = state.timing.wake_grace().min(every.divided_by(2));
-    let delay = state.off_hours.as_ref().map_or(Span::ZERO, |off_hours| off_hours.delay);
-    // A `run` that waits as it was asked to has not ceased.
-    let is_waiting = state.runner().is_some() && holds::planned_wait(state, state.now()).is_some();
-    if is_waiting || since_last_run <= every + delay + tolerance || state.run.is_running() || state.paused.is_some() {
+    if clock <= next_run_due(state)? + tolerance || state.run.is_running() || state.paused.is_some() {
         return None;
     }
-    Some(format!("no run for {since_last_run}; one is expected every {every}"))
+    // A `run` that waits as it was asked to has not ceased.
+    if state.runner().is_some() && holds::planned_wait(state, findings).is_some() {
+        return None;
+    }
+    Some(format!("no run for {}; one is expected every {every}", clock.since(state.last_run?)))
 }
 
 /// For a loop that no other row applies to.
-fn activity(state: &State) -> (Condition, String) {
+fn activity(state: &State, findings: &Findings) -> (Condition, Reason) {
+    use Condition::{Idle, Working};
+    use Reason::{Fixed, Progress, Written};
+
+    if let Some(reason) = holds::planned_wait(state, findings) {
+        return (Idle, Written(reason));
+    }
     let screen = state.screen();
-    let last_progress = state.liveness.last_progress();
-    let progress = match last_progress {
-        Some((source, at)) => format!("{source} {} ago", state.clock.reading.since(at)),
-        None if state.liveness.lacks_heartbeat() => "its heartbeat file does not exist yet".into(),
-        None => "no progress seen yet".into(),
-    };
     // Where there is no screen to tell, the client's own word does.
     let kind = if screen.kind == Kind::Unknown && state.client.is_at_prompt() { Kind::Idle } else { screen.kind };
     match (state.supervisor_role(), kind) {
-        (None, Kind::Idle) => (Condition::Idle, format!("not watched; at its prompt; {progress}")),
-        (None, _) if last_progress.is_some() => (Condition::Working, format!("not watched; {progress}")),
-        (None, _) => (Condition::Idle, "not watched: neither `run` nor `watch` holds it".into()),
+        (None, Kind::Idle) => (Idle, Progress("not watched; at its prompt; ")),
+        (None, _) if state.liveness.last_progress().is_some() => (Working, Progress("not watched; ")),
+        (None, _) => (Idle, Fixed("not watched: neither `run` nor `watch` holds it")),
         (Some(Role::Runner), _) if let Some(command) = state.disk.reclaim_command() => {
-            (Condition::Idle, format!("freeing disk space with `{command}`"))
+            (Idle, Written(format!("freeing disk space with `{command}`")))
         }
-        (Some(Role::Runner), _) if !state.run.is_running() => {
-            (Condition::Idle, state.run.why_no_work().unwrap_or("between iterations").into())
-        }
-        _ if state.run.is_being_judged() => {
-            (Condition::Working, "the command has ended, and its work is being checked".into())
-        }
-        _ if state.ladder.is_restarting() => (Condition::Working, "restarting".into()),
-        (_, Kind::Error) => (Condition::Idle, format!("after an error: {}", screen.evidence)),
-        (_, Kind::Idle | Kind::Limit) => (Condition::Idle, format!("at its prompt; {progress}")),
-        (_, Kind::Busy | Kind::Dialog | Kind::Auth | Kind::FullContext | Kind::Unknown) => {
-            (Condition::Working, progress)
-        }
+        (Some(Role::Runner), _) if !state.run.is_running() => match state.run.why_no_work() {
+            Some(why) => (Idle, Written(why.into())),
+            None => (Idle, Fixed("between iterations")),
+        },
+        _ if state.run.is_being_judged() => (Working, Fixed("the command has ended, and its work is being checked")),
+        _ if state.ladder.is_restarting() => (Working, Fixed("restarting")),
+        (_, Kind::Error) => (Idle, Written(format!("after an error: {}", screen.evidence))),
+        (_, Kind::Idle | Kind::Limit) => (Idle, Progress("at its prompt; ")),
+        (_, Kind::Busy | Kind::Dialog | Kind::Auth | Kind::FullContext | Kind::Unknown) => (Working, Progress("")),
     }
 }

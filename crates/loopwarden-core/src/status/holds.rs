@@ -1,25 +1,20 @@
 //! Putting a loop's state to the tripwires.
 
 use crate::agent::screen::Kind;
-use crate::alert::Cause;
 use crate::base::name::LoopName;
 use crate::base::time::Wall;
 use crate::gate::{self, Findings, Gate, GateInputs, Hold, Tripwire, Verdict};
 use crate::state::State;
 
 pub(crate) fn findings(state: &State, now: Wall) -> Findings {
-    let findings = ask_tripwires(state, false, now);
-    let is_between_iterations = state.runner().is_some() && !state.run.is_running();
-    let may_delay_disk_page =
-        is_between_iterations && !state.incidents.is_open(Cause::Disk) && findings.halted_by() == [Hold::Disk];
-    if may_delay_disk_page { ask_tripwires(state, true, now) } else { findings }
+    ask(state, now, |_| true)
 }
 
-fn ask_tripwires(state: &State, may_delay_disk_page: bool, now: Wall) -> Findings {
+fn ask(state: &State, now: Wall, wanted: impl Fn(&Tripwire) -> bool) -> Findings {
     let has_runner = state.runner().is_some();
     // A timer may start `run --once` again.
     let is_between_runs = state.has_ended() && state.run.last.is_some();
-    gate::check(&GateInputs {
+    let inputs = GateInputs {
         now,
         timing: &state.timing,
         disk: &state.disk,
@@ -33,34 +28,41 @@ fn ask_tripwires(state: &State, may_delay_disk_page: bool, now: Wall) -> Finding
         commands: &state.commands,
         overage: state.overage,
         on_overage: state.on_overage,
-        upcoming_iteration: state.iteration.saturating_add((!state.run.is_next(state.iteration)).into()),
+        upcoming_iteration: state.run.upcoming_iteration(state.iteration),
         pause: state.paused.as_deref(),
-        may_delay_disk_page,
         is_command_frozen: has_runner && state.run.is_frozen(),
         is_under_run: has_runner || is_between_runs,
-    })
+    };
+    gate::check(&inputs, wanted)
 }
 
 /// Whether an agent that stands still may be waiting at the gate. An iteration that runs is past a planned wait.
-pub(crate) fn explain_silence(state: &State, now: Wall) -> bool {
-    let findings = findings(state, now);
-    findings.has_fault() || findings.has_planned_wait() && !state.run.is_running()
+pub(crate) fn may_wait_at_gate(state: &State, now: Wall) -> bool {
+    is_held(state, now, |tripwire| tripwire.is_fault || tripwire.is_planned_wait() && !state.run.is_running())
+}
+
+pub(crate) fn is_held(state: &State, now: Wall, wanted: impl Fn(&Tripwire) -> bool) -> bool {
+    ask(state, now, wanted).has_hold(|_| true)
+}
+
+pub(super) fn first_reason(state: &State, hold: Hold, now: Wall) -> Option<String> {
+    ask(state, now, |tripwire| tripwire.hold == Some(hold)).reasons(|_| true).into_iter().next()
 }
 
 /// Why tool calls are refused, if they are.
 pub(crate) fn refusal(state: &State, now: Wall) -> Option<String> {
-    findings(state, now).reason(|tripwire| tripwire.refuses_tools)
+    ask(state, now, |tripwire| tripwire.refuses_tools).reason(|_| true)
 }
 
 /// Why `run` must freeze what it has started, if it must.
 pub(crate) fn freeze_reason(state: &State, now: Wall) -> Option<String> {
-    findings(state, now).reason(|tripwire| tripwire.freezes)
+    ask(state, now, |tripwire| tripwire.freezes).reason(|_| true)
 }
 
 /// Why the loop waits as it was asked to, unless it is at work all the same.
-pub(super) fn planned_wait(state: &State, now: Wall) -> Option<String> {
+pub(super) fn planned_wait(state: &State, findings: &Findings) -> Option<String> {
     let is_at_work = state.run.is_running() || state.supervisor.is_some() && state.screen().kind == Kind::Busy;
-    if is_at_work { None } else { findings(state, now).reason(Tripwire::is_planned_wait) }
+    if is_at_work { None } else { findings.reason(Tripwire::is_planned_wait) }
 }
 
 pub(super) fn warnings(state: &State, findings: &Findings) -> Vec<String> {
@@ -70,8 +72,7 @@ pub(super) fn warnings(state: &State, findings: &Findings) -> Vec<String> {
     warnings
 }
 
-pub(super) fn gate(state: &State, name: &LoopName, saved: bool, now: Wall) -> Gate {
-    let findings = findings(state, now);
+pub(super) fn gate(state: &State, findings: &Findings, name: &LoopName, saved: bool) -> Gate {
     let halted_by = findings.halted_by();
     Gate {
         name: name.clone(),
@@ -79,7 +80,7 @@ pub(super) fn gate(state: &State, name: &LoopName, saved: bool, now: Wall) -> Ga
         iteration: state.iteration,
         halted_by,
         reasons: findings.reasons(|_| true),
-        warnings: warnings(state, &findings),
+        warnings: warnings(state, findings),
         saved,
         disk: state.disk.report(),
     }

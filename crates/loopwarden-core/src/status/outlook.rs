@@ -6,7 +6,7 @@ use super::{conditions, holds};
 use crate::alert::Cause;
 use crate::base::role::Role;
 use crate::base::time::{Span, Wall};
-use crate::gate::Tripwire;
+use crate::gate::{Findings, Tripwire};
 use crate::state::{Condition, State};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,10 +17,9 @@ pub struct Timer {
 }
 
 /// `None` unless silence is being counted toward a hang.
-pub(super) fn time_until_hung(state: &State, headline: Condition) -> Option<Span> {
-    let is_observed =
-        state.supervisor_role() == Some(Role::Watcher) || state.run.is_running() && !state.run.is_being_judged();
-    let is_waiting = holds::planned_wait(state, state.now()).is_some();
+pub(super) fn time_until_hung(state: &State, findings: &Findings, headline: Condition) -> Option<Span> {
+    let is_observed = state.supervisor_role() == Some(Role::Watcher) || state.run.is_command_running();
+    let is_waiting = holds::planned_wait(state, findings).is_some();
     if !is_observed || is_waiting || !matches!(headline, Condition::Idle | Condition::Working) {
         return None;
     }
@@ -32,7 +31,7 @@ pub(super) fn silence_left(state: &State) -> Span {
 }
 
 /// Soonest first.
-pub(super) fn timers(state: &State, headline: Condition, now: Wall) -> Vec<Timer> {
+pub(super) fn timers(state: &State, findings: &Findings, headline: Condition, now: Wall) -> Vec<Timer> {
     let mut timers = Vec::new();
     if headline == Condition::Paused {
         return timers;
@@ -44,15 +43,15 @@ pub(super) fn timers(state: &State, headline: Condition, now: Wall) -> Vec<Timer
     };
     let clock = state.clock.reading;
     let timing = &state.timing;
-    if let Some(left) = time_until_hung(state, headline) {
+    if let Some(left) = time_until_hung(state, findings, headline) {
         add("hung, if there is no progress", left);
     }
     if let Some(until) = state.quiet.until() {
         add("the nap ends", until.since(now));
         add("it has overslept, at the earliest", until.since(now) + timing.wake_grace());
     }
-    if let Some(left) = state.reopens_in(now) {
-        add("the gate opens for the next try", left);
+    if let Some(reopens_at) = findings.lapse_at(|_| true) {
+        add("the gate opens for the next try", reopens_at.since(now));
     }
     if let Some(question) = state.liveness.question() {
         add("the dialog pages", (question.since + timing.prompt_after).since(clock));
@@ -60,9 +59,8 @@ pub(super) fn timers(state: &State, headline: Condition, now: Wall) -> Vec<Timer
     if let Some(unknown) = conditions::unknown(state) {
         add("the failed probe pages", timing.unknown_after - unknown.duration);
     }
-    if let (Some(every), Some(last_run)) = (timing.expect_every, state.last_run) {
-        let delay = state.off_hours.as_ref().map_or(Span::ZERO, |off_hours| off_hours.delay);
-        add("its next run is due", (last_run + every + delay).since(clock));
+    if let Some(due) = conditions::next_run_due(state) {
+        add("its next run is due", due.since(clock));
     }
     for (cause, left) in state.incidents.reminders(clock) {
         add(&format!("a reminder of {cause}"), left);
@@ -71,11 +69,11 @@ pub(super) fn timers(state: &State, headline: Condition, now: Wall) -> Vec<Timer
     timers
 }
 
-pub(super) fn would_change(state: &State, headline: Condition, now: Wall) -> String {
+pub(super) fn would_change(state: &State, findings: &Findings, headline: Condition) -> String {
     let change = match headline {
-        Condition::Halted => return holds::findings(state, now).remedies(|tripwire| tripwire.is_fault).join("; and "),
-        Condition::Idle if holds::planned_wait(state, now).is_some() => {
-            return holds::findings(state, now).remedies(Tripwire::is_planned_wait).join("; and ");
+        Condition::Halted => return findings.remedies(|tripwire| tripwire.is_fault).join("; and "),
+        Condition::Idle if holds::planned_wait(state, findings).is_some() => {
+            return findings.remedies(Tripwire::is_planned_wait).join("; and ");
         }
         Condition::Paused => "`loopwarden resume`",
         Condition::Stopped => "real progress, or a new `loopwarden run`",
@@ -86,7 +84,7 @@ pub(super) fn would_change(state: &State, headline: Condition, now: Wall) -> Str
         Condition::Quiet => "the end of the nap, or `loopwarden quiet --end`",
         Condition::Hung => "real progress, a declared nap, or `loopwarden stop`",
         Condition::Overdue => "its next run",
-        Condition::Idle | Condition::Working if time_until_hung(state, headline).is_some() => {
+        Condition::Idle | Condition::Working if time_until_hung(state, findings, headline).is_some() => {
             return format!("{} without progress, a dialog, a limit or a tripwire", state.timing.hang_after);
         }
         Condition::Idle | Condition::Working if state.supervisor.is_none() => {

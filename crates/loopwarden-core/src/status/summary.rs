@@ -16,7 +16,7 @@ use crate::gate::disk::DiskReport;
 use crate::gate::quota::QuotaReport;
 use crate::gate::{Hold, Verdict};
 use crate::review::VerifyStatus;
-use crate::state::{Condition, State};
+use crate::state::{Condition, State, Supervisor};
 
 /// One loop, as `status --json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -60,7 +60,11 @@ pub struct Status {
     pub last_outcome: Option<Outcome>,
     pub seconds_since_progress: Option<u64>,
     pub seconds_until_hung: Option<u64>,
+    /// Who has last looked at it.
     pub supervisor: Option<Role>,
+    /// That process is known to be gone, so it no longer holds the loop.
+    #[serde(skip)]
+    pub is_supervisor_gone: bool,
     pub agent: Option<String>,
     pub notes: usize,
     pub halted_by: Vec<Hold>,
@@ -83,9 +87,10 @@ pub struct Branch {
 pub(super) fn status(state: &State, name: &LoopName) -> Status {
     let now = state.now();
     let clock = state.clock.reading;
-    let rows = conditions::rows(state, now);
+    let findings = holds::findings(state, now);
+    let rows = conditions::rows(state, &findings, now);
     let headline = rows[0].condition;
-    let gate = holds::gate(state, name, true, now);
+    let gate = holds::gate(state, &findings, name, true);
     let supervisor = state.supervisor.as_ref();
     let unobserved_for = supervisor.map_or(Span::ZERO, |supervisor| supervisor.absence(clock));
     let gravest_cause = outlook::gravest_cause(state);
@@ -93,12 +98,12 @@ pub(super) fn status(state: &State, name: &LoopName) -> Status {
         name: name.clone(),
         state: headline,
         conditions: rows.iter().map(|row| row.condition).collect(),
-        reason: rows[0].reason.clone(),
+        reason: rows[0].reason(state),
         since: state.since.whole(),
-        until: conditions::until(state, headline, now),
+        until: conditions::until(state, &findings, headline),
         observed_at: (now - unobserved_for).whole(),
         needs_attention: headline != Condition::Paused && needs_a_person(state, &rows),
-        reasons: rows.into_iter().map(|row| row.reason).collect(),
+        reasons: rows.iter().map(|row| row.reason(state)).collect(),
         warnings: gate.warnings,
         concerns: state.review.concerns(),
         verify: state.review.verify_status(),
@@ -109,14 +114,15 @@ pub(super) fn status(state: &State, name: &LoopName) -> Status {
         cost_usd_24h: state.run.brakes.spent(now),
         cost_usd_total: state.run.total_cost(),
         outcomes: state.run.outcomes().clone(),
-        timers: outlook::timers(state, headline, now),
-        would_change: outlook::would_change(state, headline, now),
+        timers: outlook::timers(state, &findings, headline, now),
+        would_change: outlook::would_change(state, &findings, headline),
         next: gravest_cause.map(|cause| notification::remedy(state, name, cause)),
         special_next: gravest_cause.and_then(|cause| notification::special_remedy(state, name, cause)),
         last_outcome: state.run.last,
         seconds_since_progress: state.liveness.last_progress().map(|(_, at)| clock.since(at).0 / 1000),
-        seconds_until_hung: outlook::time_until_hung(state, headline).map(|left| left.0 / 1000),
+        seconds_until_hung: outlook::time_until_hung(state, &findings, headline).map(|left| left.0 / 1000),
         supervisor: supervisor.map(|supervisor| supervisor.role),
+        is_supervisor_gone: supervisor.is_some_and(Supervisor::is_gone),
         agent: state.agent().map(str::to_owned),
         notes: state.inbox.notes().len(),
         halted_by: gate.halted_by,

@@ -1,12 +1,12 @@
 //! Which of a loop's conditions deserve a page.
 
-use super::{conditions, holds};
+use super::conditions;
 use crate::alert::{Cause, Trouble};
 use crate::base::role::Role;
 use crate::base::time::Wall;
-use crate::gate::Level;
 use crate::gate::breaker::Breaker;
 use crate::gate::overage::OnOverage;
+use crate::gate::{Findings, Hold, Level};
 use crate::state::State;
 use crate::watchdog::hang::HangEvidence;
 use crate::watchdog::question::QuestionKind;
@@ -18,9 +18,9 @@ struct Quoting {
     without_excerpt: Option<String>,
 }
 
-pub(crate) fn troubles(state: &State, role: Role, now: Wall) -> Vec<Trouble> {
-    let mut troubles = Vec::from_iter(trouble(Cause::Overdue, conditions::overdue(state)));
-    troubles.extend(tripwire_troubles(state, role, now));
+pub(crate) fn troubles(state: &State, findings: &Findings, role: Role, now: Wall) -> Vec<Trouble> {
+    let mut troubles = Vec::from_iter(trouble(Cause::Overdue, conditions::overdue(state, findings)));
+    troubles.extend(tripwire_troubles(state, findings, role, now));
     troubles.extend(work_troubles(state));
     if state.liveness.is_stopped() {
         troubles.extend(troubles_of_last_run(state, now));
@@ -92,9 +92,10 @@ fn work_troubles(state: &State) -> impl Iterator<Item = Trouble> {
     let is_open = state.incidents.is_open(Cause::Broken);
     // The breaker's page names the break, and so does that of an `--until-done` that has given up.
     let is_told_otherwise = state.run.brakes.breaker().is_tripped() || review.stuck().is_some();
-    let breakage = review.lasting_breakage(state.liveness.is_stopped() || is_open);
+    let needs_page = is_open || !is_told_otherwise;
+    let breakage = if needs_page { review.lasting_breakage(state.liveness.is_stopped() || is_open) } else { None };
     let troubles = [
-        trouble(Cause::Broken, review.describe_broken(breakage.filter(|_| is_open || !is_told_otherwise), is_open)),
+        trouble(Cause::Broken, review.describe_broken(breakage, is_open)),
         trouble(Cause::LostWork, review.describe_lost_work()),
         trouble(Cause::Orphan, state.run.processes.describe_surviving_orphans()),
         trouble(Cause::Survivor, state.run.processes.describe_surviving_children()),
@@ -106,14 +107,15 @@ fn work_troubles(state: &State) -> impl Iterator<Item = Trouble> {
 }
 
 /// One trouble for each cause, the holds first.
-fn tripwire_troubles(state: &State, role: Role, now: Wall) -> Vec<Trouble> {
+fn tripwire_troubles(state: &State, findings: &Findings, role: Role, now: Wall) -> Vec<Trouble> {
     let is_stopped = state.liveness.is_stopped();
     // A loop that a timer starts is stopped between its runs, and its halt must outlast that.
     let will_run_again = state.timing.expect_every.is_some() || role == Role::Runner;
     let mut troubles: Vec<Trouble> = Vec::new();
-    for finding in holds::findings(state, now).all() {
+    for finding in findings.all() {
         let Some(cause) = finding.cause else { continue };
         let opens_incident = match finding.level {
+            Level::Hold if cause == Cause::Disk && may_reclaim_clear_halt(state, findings, now) => false,
             Level::Hold => !is_stopped || will_run_again,
             Level::Excused => false,
             Level::Warning => !is_stopped,
@@ -130,20 +132,28 @@ fn tripwire_troubles(state: &State, role: Role, now: Wall) -> Vec<Trouble> {
     troubles
 }
 
+/// Whether nothing but the disk keeps `run` waiting, and its `reclaim` commands are still seeing to that.
+fn may_reclaim_clear_halt(state: &State, findings: &Findings, now: Wall) -> bool {
+    let is_between_iterations = state.runner().is_some() && !state.run.is_running();
+    let has_other_hold = findings.has_hold(|tripwire| tripwire.hold != Some(Hold::Disk));
+    let upcoming_iteration = state.run.upcoming_iteration(state.iteration);
+    is_between_iterations && !has_other_hold && state.disk.is_halt_being_reclaimed(upcoming_iteration, now)
+}
+
+/// Of a loop that is stopped, only what its last run ended on counts.
 fn quoting_trouble(state: &State, cause: Cause, now: Wall) -> Option<Quoting> {
-    let of_last_run = match cause {
-        Cause::Hung => last_hang(state),
-        Cause::NeedsHuman => failed_account(state),
-        Cause::Breaker => tripped(state.run.brakes.breaker(), now),
-        Cause::Parked => return parked(state),
-        Cause::Ended => return unasked_ending(state),
-        _ => return None,
-    };
+    let is_stopped = state.liveness.is_stopped();
+    let of_iterations = state.run.brakes.breaker();
     match cause {
-        _ if state.liveness.is_stopped() => of_last_run,
-        Cause::Hung => present_hang(state).or(of_last_run).or_else(|| unproven_hang(state)),
-        Cause::NeedsHuman => waiting_question(state).or(of_last_run),
-        _ => tripped(state.ladder.breaker(), now).or(of_last_run),
+        Cause::Hung if is_stopped => last_hang(state),
+        Cause::Hung => present_hang(state).or_else(|| last_hang(state)).or_else(|| unproven_hang(state)),
+        Cause::NeedsHuman if is_stopped => failed_account(state),
+        Cause::NeedsHuman => waiting_question(state).or_else(|| failed_account(state)),
+        Cause::Breaker if is_stopped => tripped(of_iterations, now),
+        Cause::Breaker => tripped(state.ladder.breaker(), now).or_else(|| tripped(of_iterations, now)),
+        Cause::Parked => parked(state),
+        Cause::Ended => unasked_ending(state),
+        _ => None,
     }
 }
 

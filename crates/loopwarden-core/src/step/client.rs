@@ -29,7 +29,7 @@ impl Step<'_> {
                 self.state.run.forget_result();
                 self.client_goes_on(Some(Sign::Words));
             }
-            ClientEvent::Call(call) => self.state.liveness.repeats.describe(call, clock),
+            ClientEvent::Call(call) => self.state.liveness.repeats.note_call(call, clock),
             ClientEvent::ToolStarts { id, .. } => {
                 self.state.run.forget_result();
                 let is_new = self.state.liveness.repeats.start(*id);

@@ -1,19 +1,17 @@
 //! What an iteration's end, a usage reading and paid overage mean for the loop's commands.
 
 use super::Step;
-use crate::agent::event::{Failure, UsageWindow};
-use crate::base::outcome::Outcome;
+use crate::agent::event::UsageWindow;
 use crate::gate::fallback::SetbackKind;
-use crate::gate::overage::{OnOverage, Overage, WAITS};
-use crate::gate::quota::{CANNOT_BE_KEPT, Usage};
-use crate::iteration::Judgement;
+use crate::gate::overage::{OnOverage, Overage};
+use crate::gate::quota::Usage;
 
 impl Step<'_> {
     pub(super) fn note_usage(&mut self, windows: &[UsageWindow]) {
         let now = self.time.wall;
         self.state.commands.note_own_reading(&Usage::of(windows, now), now);
         if self.state.overage.is_some_and(|overage| overage.resets_at.is_none()) {
-            self.date_overage();
+            self.note_reset_of_overage();
         }
     }
 
@@ -24,10 +22,10 @@ impl Step<'_> {
         }
         let lapses_at = self.time.wall + self.timing.max_limited;
         self.state.overage = Some(Overage { iteration: self.state.iteration, resets_at: None, lapses_at });
-        self.date_overage();
+        self.note_reset_of_overage();
     }
 
-    fn date_overage(&mut self) {
+    fn note_reset_of_overage(&mut self) {
         let state = &mut *self.state;
         if let (Some(overage), Some(reset)) = (&mut state.overage, state.commands.exhausted_until(self.time.wall)) {
             *overage = Overage { resets_at: Some(reset), lapses_at: reset, ..*overage };
@@ -36,31 +34,9 @@ impl Step<'_> {
 
     /// The overage that this iteration has run into, if the loop is to wait for it.
     pub(super) fn overage_to_wait_for(&self) -> Option<Overage> {
-        let overage = self.state.overage.filter(|overage| overage.iteration == self.state.iteration);
-        overage.filter(|_| self.state.on_overage == OnOverage::Wait)
-    }
-
-    pub(super) fn judge_overage(&self, judgement: &mut Judgement) {
-        let Some(overage) = self.overage_to_wait_for() else { return };
-        judgement.failure = Some(Failure::Limit { evidence: WAITS.into(), until: overage.resets_at, resumes: false });
-        judgement.is_blameless = true;
-        judgement.is_bad_exit = false;
-        if !matches!(judgement.outcome, Outcome::Productive | Outcome::Broken) {
-            judgement.outcome = Outcome::Limited;
-            judgement.reason = WAITS.into();
-        }
-    }
-
-    /// A page about a fallback must not read as one about the loop's own command.
-    pub(super) fn name_failed_fallback(&self, judgement: &mut Judgement) {
-        let commands = &self.state.commands;
-        if !commands.is_on_fallback() || !judgement.outcome.is_failure() {
-            return;
-        }
-        let named = |text: &str| format!("the fallback {}: {text}", commands.current_program());
-        judgement.reason = named(&judgement.reason);
-        if let Some(Failure::Account(text)) = &mut judgement.failure {
-            *text = named(text);
+        match self.state.on_overage {
+            OnOverage::Wait => self.state.overage.filter(|overage| overage.iteration == self.state.iteration),
+            OnOverage::Continue => None,
         }
     }
 
@@ -74,37 +50,30 @@ impl Step<'_> {
         }
     }
 
-    /// What stops one command neither holds the gate nor counts toward the breaker, if another can take over.
-    pub(super) fn hand_over(&mut self, judgement: &mut Judgement) {
-        let kind = match judgement.failure {
-            _ if self.state.limits.active().is_some() => SetbackKind::Limit,
-            Some(Failure::Account(_)) => SetbackKind::Account,
-            Some(_) if judgement.is_service_at_fault => SetbackKind::Outage,
-            Some(_) if judgement.outcome == Outcome::Failed && self.state.commands.is_on_fallback() => {
-                SetbackKind::Failure
-            }
-            _ if judgement.outcome == Outcome::Interrupted => return,
-            _ => return self.note_command_worked(judgement.failure.is_none() && judgement.outcome.is_good()),
-        };
+    /// What stops one command does not hold the gate, if another can take over.
+    pub(super) fn note_setback(&mut self, kind: SetbackKind) {
         let state = &mut *self.state;
         let now = self.time.wall;
+        if !state.commands.has_fallbacks() {
+            return;
+        }
         let stated_reset = state.limits.active().filter(|limit| limit.until.is_some()).map(|limit| limit.retry_at());
-        judgement.is_handed_over = state.commands.note_setback(kind, stated_reset, &self.timing, now);
-        if judgement.is_handed_over {
+        state.commands.note_setback(kind, stated_reset, now);
+        if state.commands.has_other_ready(&self.timing, now) {
             state.limits.end_streak();
-        } else if state.commands.has_fallbacks()
-            && let Some(ready_at) = state.commands.first_ready_at(&self.timing, now)
-        {
-            state.limits.retry_at(ready_at);
+        } else if let Some(ready_at) = state.commands.first_ready_at(&self.timing, now) {
+            state.limits.set_retry(ready_at);
         }
     }
 
-    fn note_command_worked(&mut self, has_ended_well: bool) {
+    pub(super) fn note_command_worked(&mut self, has_ended_well: bool) {
         let commands = &mut self.state.commands;
-        let was_known = commands.own_reports_no_usage();
+        let was_warned_of = commands.reserve_warning(&self.timing).is_some();
         commands.note_work(has_ended_well);
-        if self.timing.quota_reserve.is_some() && commands.own_reports_no_usage() && !was_known {
-            self.warn(CANNOT_BE_KEPT.into());
+        if let Some(warning) = commands.reserve_warning(&self.timing)
+            && !was_warned_of
+        {
+            self.warn(warning);
         }
     }
 }

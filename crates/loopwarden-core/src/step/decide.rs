@@ -4,6 +4,7 @@ use super::{Action, Before, Effect, Event, Fact, Step};
 use crate::alert::Trouble;
 use crate::base::role::Role;
 use crate::gate::disk::Tier;
+use crate::gate::{Findings, Tripwire};
 use crate::state::Condition;
 use crate::status::{conditions, holds, trouble};
 use crate::watchdog::ladder::{LadderEffect, LadderInputs};
@@ -11,7 +12,7 @@ use crate::watchdog::ladder::{LadderEffect, LadderInputs};
 impl Step<'_> {
     pub(super) fn decide(&mut self, facts: &[Fact], before: Before) {
         self.let_things_lapse();
-        if before.halted && !holds::explain_silence(self.state, self.time.wall) {
+        if before.halted && !holds::may_wait_at_gate(self.state, self.time.wall) {
             self.allow_time_to_wake();
             self.state.ladder.note_halt_cleared(&self.timing, self.time.clock);
         }
@@ -25,7 +26,9 @@ impl Step<'_> {
             let hang = self.state.liveness.hang(self.time.clock);
             self.effects.push(Effect::Marker(hang.map(|hang| hang.to_string())));
         }
-        self.record_conditions();
+        // Only now, since acting may have tripped a breaker or blamed the iteration for the memory.
+        let findings = holds::findings(self.state, self.time.wall);
+        self.record_conditions(&findings);
 
         self.resolve_closed_incidents();
         if facts.contains(&Fact::Forgotten) {
@@ -33,7 +36,7 @@ impl Step<'_> {
         } else if self.state.paused.is_none() {
             // No step may follow a deliberate end, so a resolution cannot wait for one.
             let is_last_step = self.state.liveness.is_stopped() && self.timing.expect_every.is_none();
-            let troubles = trouble::troubles(self.state, self.role, self.time.wall);
+            let troubles = trouble::troubles(self.state, &findings, self.role, self.time.wall);
             self.update_incidents(troubles, is_last_step);
         }
     }
@@ -66,13 +69,13 @@ impl Step<'_> {
         if is_excused {
             state.liveness.forget_hang();
         } else if expects_life {
-            state.liveness.judge_silence(state.quiet.ended(), &self.timing, self.time.clock);
+            state.liveness.judge_silence(self.role, state.quiet.ended(), &self.timing, self.time.clock);
         }
     }
 
     fn climb_ladder(&mut self, is_second_look: bool) {
         let state = &mut *self.state;
-        let is_waiting = holds::findings(state, self.time.wall).has_planned_wait();
+        let is_waiting = holds::is_held(state, self.time.wall, Tripwire::is_planned_wait);
         let inputs = LadderInputs {
             policy: &self.policy.ladder,
             timing: &self.timing,
@@ -108,21 +111,21 @@ impl Step<'_> {
         }
     }
 
-    fn record_conditions(&mut self) {
+    fn record_conditions(&mut self, findings: &Findings) {
         let now = self.time.wall;
-        let mut rows = conditions::rows(self.state, now);
-        let conditions: Vec<Condition> = rows.iter().map(|row| row.condition).collect();
-        if conditions == self.state.recorded {
+        let rows = conditions::rows(self.state, findings, now);
+        if rows.iter().map(|row| &row.condition).eq(&self.state.recorded) {
             return;
         }
-        let headline = rows.swap_remove(0);
+        let conditions: Vec<Condition> = rows.iter().map(|row| row.condition).collect();
+        let headline = conditions[0];
         let from = self.state.recorded.first().copied();
-        if from != Some(headline.condition) {
-            self.state.since = conditions::began(self.state, headline.condition, now);
+        if from != Some(headline) {
+            self.state.since = conditions::began(self.state, headline, now);
         }
         self.state.recorded.clone_from(&conditions);
-        let until = conditions::until(self.state, headline.condition, now);
-        self.record(Event::State { state: headline.condition, from, conditions, reason: headline.reason, until });
+        let until = conditions::until(self.state, findings, headline);
+        self.record(Event::State { state: headline, from, conditions, reason: rows[0].reason(self.state), until });
     }
 
     fn update_incidents(&mut self, troubles: Vec<Trouble>, resolve_at_once: bool) {

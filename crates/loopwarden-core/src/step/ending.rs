@@ -67,10 +67,8 @@ impl Step<'_> {
     /// They are resolved once the loop has stopped.
     fn close_incidents(&mut self, which: impl Fn(Cause) -> bool) {
         let state = &mut *self.state;
-        state
-            .aftermath
-            .closed
-            .extend(state.incidents.unresolved().filter(|cause| which(*cause) && !cause.is_of_a_process()));
+        let closed = state.incidents.unresolved().filter(|cause| which(*cause) && !cause.is_of_a_process());
+        state.aftermath.closed.extend(closed);
     }
 
     pub(super) fn finish_run(&mut self, why: &str) {

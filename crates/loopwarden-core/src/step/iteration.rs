@@ -7,6 +7,7 @@ use crate::base::outcome::Outcome;
 use crate::base::text::excerpt;
 use crate::base::time::Wall;
 use crate::gate::disk::Tier;
+use crate::gate::fallback::SetbackKind;
 use crate::gate::overage;
 use crate::iteration::{Circumstances, ClientTotals, Exit, Judgement, SteeringEffect, SteeringInputs};
 use crate::review::{VerifyResult, WorkEvidence};
@@ -15,18 +16,22 @@ use crate::status::holds;
 impl Step<'_> {
     pub(super) fn start_iteration(&mut self, attended: bool) {
         self.restart_silence();
+        self.forget_client();
         let state = &mut *self.state;
         state.last_run = Some(self.time.clock);
         state.liveness.forget_screen();
         state.limits.forget();
-        state.client = ClientState::default();
-        state.liveness.set_waiting_for_background(false);
         state.tripwires.iteration_starts();
         state.review.set_stuck(None);
         state.aftermath.note_iteration_start();
         state.run.start(state.iteration, attended, self.time.clock);
         let start = Event::Start { iteration: state.iteration, pick: state.run.pick().map(str::to_owned) };
         self.record(start);
+    }
+
+    fn forget_client(&mut self) {
+        self.state.client = ClientState::default();
+        self.state.liveness.set_waiting_for_background(false);
     }
 
     pub(super) fn steer_iteration(&mut self) {
@@ -83,6 +88,7 @@ impl Step<'_> {
     }
 
     pub(super) fn end_iteration(&mut self, exit: &Exit, work: &WorkEvidence) {
+        let overage = self.overage_to_wait_for();
         let state = &mut *self.state;
         let assessment = state.review.assess(state.iteration, work, self.time.wall);
         let circumstances = Circumstances {
@@ -91,20 +97,25 @@ impl Step<'_> {
             is_disk_halted: state.disk.tier() == Tier::Halt,
             assessment: &assessment,
             has_only_touched_files: work.has_only_touched_files,
+            overage,
+            fallback: state.commands.current_fallback(),
+            has_other_command: state.commands.has_other_ready(&self.timing, self.time.wall),
         };
-        let mut judgement = state.run.judge(exit, &circumstances);
-        self.judge_overage(&mut judgement);
-        self.name_failed_fallback(&mut judgement);
-        let state = &mut *self.state;
+        let judgement = state.run.judge(exit, &circumstances);
+
         match &judgement.failure {
             Some(Failure::Limit { evidence, until, .. }) => {
                 state.limits.wait_out(evidence, *until, exit.jitter, self.time.wall);
             }
             _ => state.limits.end_streak(),
         }
-        self.hand_over(&mut judgement);
+        match judgement.setback {
+            Some(kind) => self.note_setback(kind),
+            None if judgement.outcome == Outcome::Interrupted => {}
+            None => self.note_command_worked(judgement.failure.is_none() && judgement.outcome.is_good()),
+        }
         let state = &mut *self.state;
-        state.run.note_account(judgement.failure.as_ref().filter(|_| !judgement.is_handed_over));
+        state.run.note_account(&judgement);
 
         let notes = state.run.take_notes();
         if matches!(judgement.outcome, Outcome::Failed | Outcome::Hung | Outcome::Limited) {
@@ -114,9 +125,8 @@ impl Step<'_> {
         if judgement.outcome.is_good() {
             state.aftermath.unasked = None;
         }
-        state.client = ClientState::default();
-        state.liveness.set_waiting_for_background(false);
         let limited_until = state.limits.active().and_then(|limit| limit.until);
+        self.forget_client();
         self.conclude(judgement, exit, limited_until, assessment.verify);
         self.shorten_breaker_of_fallback();
         for concern in &assessment.news {
@@ -128,7 +138,7 @@ impl Step<'_> {
     pub(super) fn skip_iteration(&mut self, why: &str) {
         self.state.run.tally = ClientTotals::default();
         self.state.disk.forget_iteration();
-        self.conclude(Judgement::without_fault(Outcome::Skipped, excerpt(why, 300)), &Exit::default(), None, None);
+        self.conclude(Judgement::without_exit(Outcome::Skipped, excerpt(why, 300)), &Exit::default(), None, None);
     }
 
     /// For an iteration whose supervisor died. It may have changed anything.
@@ -137,8 +147,10 @@ impl Step<'_> {
         let Some(iteration) = self.state.run.running_iteration() else { return };
         let work = WorkEvidence { needs_verify: true, ..WorkEvidence::default() };
         self.state.review.assess(iteration, &work, self.time.wall);
-        let mut judgement = Judgement::without_fault(Outcome::Interrupted, "its supervisor was killed".into());
-        self.hand_over(&mut judgement);
+        if self.state.limits.active().is_some() {
+            self.note_setback(SetbackKind::Limit);
+        }
+        let judgement = Judgement::without_exit(Outcome::Interrupted, "its supervisor was killed".into());
         self.conclude(judgement, &Exit::default(), None, None);
     }
 

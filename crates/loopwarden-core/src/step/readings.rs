@@ -2,7 +2,8 @@
 
 use super::{Action, Effect, Event, Step};
 use crate::base::role::Role;
-use crate::gate::disk::{DiskEffect, ReadingContext, Volume};
+use crate::gate::ReadingContext;
+use crate::gate::disk::{DiskEffect, Volume};
 use crate::gate::memory::{Memory, MemoryReading};
 
 impl<'a> Step<'a> {
@@ -49,7 +50,7 @@ impl<'a> Step<'a> {
 
     pub(super) fn note_reclaim_end(&mut self, failure: Option<&str>) {
         if let Some(reason) = self.state.disk.note_reclaim_end(failure, self.state.iteration, self.time.wall) {
-            self.record(Event::Action { action: Action::Reclaim.name().into(), reason });
+            self.record_action(Action::Reclaim, reason);
         }
     }
 }

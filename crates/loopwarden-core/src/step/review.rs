@@ -1,7 +1,7 @@
 //! What the review of the work puts into the journal, and pages.
 
-use super::{Action, Effect, Event, Step, TaskStatus};
-use crate::alert::{Cause, Page, PagePhase};
+use super::{Action, Event, Step, TaskStatus};
+use crate::alert::Cause;
 use crate::base::text::excerpt;
 use crate::review::{Concern, VerifyRun};
 use crate::select::{ClosedTask, ParkedTask};
@@ -13,10 +13,6 @@ impl Step<'_> {
         } else {
             self.state.incidents.fire_again(Cause::LostWork);
         }
-    }
-
-    pub(super) fn give_notice(&mut self, cause: Cause, summary: String) {
-        self.effects.push(Effect::Page(Page { event: PagePhase::Notice, cause, summary, since: self.time.wall }));
     }
 
     pub(super) fn note_reviewed_tasks(
@@ -71,6 +67,6 @@ impl Step<'_> {
             self.state.aftermath.unasked.take_if(|ending| ending.last_failure.is_some());
         }
         let reason = format!("the changes of iteration {iteration} were taken back");
-        self.record(Event::Action { action: Action::Undo.name().into(), reason });
+        self.record_action(Action::Undo, reason);
     }
 }

@@ -45,10 +45,7 @@ impl Step<'_> {
             Fact::Memory { reading, paced } => self.read_memory(reading, *paced),
             Fact::SharedUsage { command, usage } => state.commands.note_shared_reading(*command, usage, self.time.wall),
             Fact::Survey(survey) => self.read_survey(survey),
-            Fact::StateDamaged { detail } => {
-                state.disk.distrust();
-                self.warn(detail.clone());
-            }
+            Fact::StateDamaged { detail } => self.note_damage(detail),
             Fact::Read { subject, fault } => self.note_reading(*subject, fault.as_deref()),
 
             Fact::Pause { reason } => state.paused = Some(given(reason.as_deref())),
@@ -96,7 +93,7 @@ impl Step<'_> {
             // These two bear on the decisions that follow the facts.
             Fact::SecondLook | Fact::Forgotten => {}
 
-            Fact::Commands(names) => state.commands.name(names),
+            Fact::Commands(names) => state.commands.set_names(names),
             Fact::CommandChosen(place) => state.commands.note_choice(*place),
             Fact::Picked(id) => state.run.note_pick(id),
             Fact::NoWork(why) => state.run.note_no_work(why),
@@ -129,6 +126,15 @@ impl Step<'_> {
                 self.warn(format!("the restart command failed: {}", excerpt(why, 300)));
             }
             Fact::Warning(message) => self.warn(excerpt(message, 300)),
+        }
+    }
+
+    fn note_damage(&mut self, detail: &str) {
+        self.state.disk.distrust();
+        if self.is_first {
+            self.warn(format!("{detail}; none of it could be read, so any pause is over, and max_cost counts from $0"));
+        } else {
+            self.warn(detail.into());
         }
     }
 
@@ -191,7 +197,9 @@ impl Step<'_> {
         state.tripwires.give_another_chance();
         state.limits.lift();
         state.commands.forget_setbacks();
-        state.overage = state.overage.filter(|_| state.on_overage == OnOverage::Continue);
+        if state.on_overage == OnOverage::Wait {
+            state.overage = None;
+        }
         state.review.acknowledge();
         state.run.after.note(None);
     }
@@ -242,7 +250,9 @@ impl Step<'_> {
     fn identify_supervisor(&mut self, info: &SupervisorInfo) {
         let Some(supervisor) = &mut self.state.supervisor else { return };
         let is_successor = supervisor.post.process != info.process;
-        supervisor.post = info.clone();
+        if supervisor.post != *info {
+            supervisor.post = info.clone();
+        }
         if is_successor && self.role == Role::Runner {
             self.begin_supervision();
         }

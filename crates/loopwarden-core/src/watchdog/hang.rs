@@ -10,7 +10,10 @@ use crate::base::time::Span;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HangKind {
+    /// Nothing moves under `watch`.
     Frozen,
+    /// The same under `run`, where "frozen" is what a disk halt does to a command.
+    Silent,
     SpinnerOnly,
     Repeating,
     Idle,
@@ -43,14 +46,18 @@ impl HangEvidence {
         if let Some(ring) = &self.ring {
             return format!("repeating: no progress for {}; {ring}", self.silence);
         }
-        let (label, detail) = match (self.kind, self.observed) {
-            (HangKind::Frozen, Observed::MissingHeartbeat) => ("frozen", "its heartbeat file does not exist"),
-            (HangKind::Frozen, Observed::Nothing) => ("frozen", "no sign of life"),
-            (HangKind::Frozen, Observed::Screen) => ("frozen", "the output has not changed"),
-            (HangKind::SpinnerOnly, _) => ("spinner only", "nothing moves but a spinner or a clock"),
-            (HangKind::Repeating, _) => ("repeating", "the same text comes over and over"),
-            (HangKind::Idle, _) => ("idle", "it waits at its prompt and declared no nap"),
-            (HangKind::Overslept, _) => ("overslept", "its quiet window has ended and it has not woken"),
+        let stillness = match self.observed {
+            Observed::MissingHeartbeat => "its heartbeat file does not exist",
+            Observed::Nothing => "no sign of life",
+            Observed::Screen => "the output has not changed",
+        };
+        let (label, detail) = match self.kind {
+            HangKind::Frozen => ("frozen", stillness),
+            HangKind::Silent => ("silent", stillness),
+            HangKind::SpinnerOnly => ("spinner only", "nothing moves but a spinner or a clock"),
+            HangKind::Repeating => ("repeating", "the same text comes over and over"),
+            HangKind::Idle => ("idle", "it waits at its prompt and declared no nap"),
+            HangKind::Overslept => ("overslept", "its quiet window has ended and it has not woken"),
         };
         format!("{label}: no progress for {}; {detail}", self.silence)
     }

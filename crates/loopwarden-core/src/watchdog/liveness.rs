@@ -171,15 +171,15 @@ impl Liveness {
     }
 
     /// For an agent of which signs of life are due.
-    pub fn judge_silence(&mut self, nap_ended: Option<Awake>, timing: &Timing, clock: Awake) {
+    pub fn judge_silence(&mut self, role: Role, nap_ended: Option<Awake>, timing: &Timing, clock: Awake) {
         let is_late = clock >= self.hang_deadline(nap_ended, timing);
         if is_late && self.hang.is_none() && self.presence == Presence::Present {
             let is_in_ring = self.ring(timing, clock).is_some();
-            self.hang = Some(if is_in_ring { HangKind::Repeating } else { self.kind_of_hang(nap_ended, timing) });
+            self.hang = Some(if is_in_ring { HangKind::Repeating } else { self.kind_of_hang(role, nap_ended, timing) });
         }
     }
 
-    fn kind_of_hang(&self, nap_ended: Option<Awake>, timing: &Timing) -> HangKind {
+    fn kind_of_hang(&self, role: Role, nap_ended: Option<Awake>, timing: &Timing) -> HangKind {
         let is_silent_since_nap = nap_ended.is_some_and(|ended| ended > self.silent_from);
         if is_silent_since_nap && self.screen.kind != Kind::Busy {
             return HangKind::Overslept;
@@ -192,6 +192,7 @@ impl Liveness {
         match self.screen.movement_since(lately) {
             Movement::Repeats => HangKind::Repeating,
             Movement::Noise => HangKind::SpinnerOnly,
+            Movement::None if role == Role::Runner => HangKind::Silent,
             Movement::None => HangKind::Frozen,
         }
     }

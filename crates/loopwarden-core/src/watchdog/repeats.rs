@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::agent::event::Call;
 use crate::base::hashes::Hashes;
+use crate::base::list::keep_last;
 use crate::base::text::count;
 use crate::base::time::Awake;
 
@@ -104,7 +105,7 @@ impl Repeats {
     }
 
     /// The [`start`](Self::start) or [`end`](Self::end) that follows says whether it was news.
-    pub fn describe(&mut self, call: &Call, clock: Awake) {
+    pub fn note_call(&mut self, call: &Call, clock: Awake) {
         let started = self.under_way.extract_if(.., |known| known.id == call.id).last();
         let (input, name) = match (call.input, started) {
             (Some(input), _) => (input, name_of(call)),
@@ -119,12 +120,10 @@ impl Repeats {
             self.last_at = Some(clock);
         }
         self.under_way.push(CallUnderWay { id: call.id, input, name, is_new });
-        if self.under_way.len() > MOST_UNDER_WAY {
-            self.under_way.remove(0);
-        }
+        keep_last(&mut self.under_way, MOST_UNDER_WAY);
     }
 
-    /// Returns whether the call is new. One that was not described is taken to be.
+    /// Returns whether the call is new. One that was not noted is taken to be.
     pub fn start(&mut self, id: u64) -> bool {
         self.has_called_in_turn = true;
         self.since_news.empty_turns = 0;

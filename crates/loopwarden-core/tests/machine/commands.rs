@@ -198,3 +198,11 @@ fn a_fallback_that_fails_gives_way_to_the_next_and_its_breaker_ends_with_the_lim
     assert_eq!(shell.turn(&[], 0), 0);
     assert_eq!(shell.told(), ["notice fallback", "firing breaker", "resolved breaker"]);
 }
+
+#[test]
+fn a_fallback_takes_over_from_overage_that_is_to_be_waited_for() {
+    let mut shell = start(&["claude", "codex"], |night| night.policy.on_overage = OnOverage::Wait);
+    assert_eq!(shell.turn(&[shell.used("five_hour", 1.0, "2h"), ClientEvent::Overage(true)], 143), 0);
+    assert_eq!(shell.night.status().last_outcome, Some(Outcome::Limited));
+    assert_eq!(shell.turn(&[], 0), 1);
+}

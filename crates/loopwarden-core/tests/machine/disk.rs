@@ -2,7 +2,7 @@ use loopwarden_core::base::role::Role;
 use loopwarden_core::base::units::Threshold;
 use loopwarden_core::gate::Verdict::{Halted, Running};
 use loopwarden_core::gate::disk::{Allowance, Inodes, Quota, Tier, Usage, Volume};
-use loopwarden_core::step::{Effect, Fact};
+use loopwarden_core::step::{Effect, Event, Fact};
 use proptest::prelude::*;
 
 use crate::night::{Night, span, volume};
@@ -199,6 +199,18 @@ fn after_damage_to_the_state_one_good_reading_is_not_enough() {
         !night.effects.iter().any(|(_, effect)| matches!(effect, Effect::Explain { .. })),
         "on_halt is for a disk that is full"
     );
+}
+
+#[test]
+fn damage_that_leaves_nothing_of_the_state_says_that_the_budget_is_forgotten() {
+    let mut night = gate();
+    let mut tells_of_budget = || {
+        let effects = night.tell(&[Fact::StateDamaged { detail: "damaged".into() }]);
+        effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Record(Event::Warning { message }) if message.contains("max_cost")))
+    };
+    assert_eq!([tells_of_budget(), tells_of_budget()], [true, false]);
 }
 
 #[test]

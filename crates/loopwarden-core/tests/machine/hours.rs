@@ -19,7 +19,7 @@ fn hours(ranges: &str) -> Result<Hours, Invalid> {
 
 /// The first that has not ended by then, in UTC.
 fn opening(ranges: &str, zone: &'static str, time: &str) -> String {
-    let first = hours(ranges).unwrap().openings(at(time), &In(zone).local())[0];
+    let first = hours(ranges).unwrap().openings(at(time), &In(zone).local()).next().unwrap();
     format!("{} {}", &first.from.to_string()[5..16], &first.until.to_string()[5..16])
 }
 

@@ -129,13 +129,14 @@ fn a_writer_that_cannot_be_frozen_pages() {
 #[test]
 fn a_halt_ends_every_kind_of_grace() {
     let beginnings: [fn(&mut Shell); 3] = [
-        |shell| shell.wait("30m"),
+        |shell| shell.wait("3s"),
         |shell| shell.tell(RunEvent::Signal(SIGTERM)),
         |shell| shell.tell(RunEvent::Exited(Exit::default())),
     ];
     for begin_ending in beginnings {
         let mut night = Night::new(Role::Runner);
         night.policy.timing.tick = span("100ms");
+        night.policy.timing.hang_after = span("3s");
         let mut shell = running(night);
         begin_ending(&mut shell);
         shell.wait("500ms");

@@ -131,10 +131,17 @@ fn other_commands_judge_by_the_runners_timing() {
 fn a_runner_that_vanishes_is_dead_and_its_successor_closes_the_iteration() {
     let mut night = started();
     night.tell_as(Role::Bystander, &[Fact::SupervisorChecked { alive: false }]);
-    assert_eq!(night.status().state, Condition::Dead);
+    assert_eq!((night.status().state, night.status().is_supervisor_gone), (Condition::Dead, true));
     night.tell(&[supervising(8)]);
-    assert_eq!(night.status().state, Condition::Idle);
+    assert_eq!((night.status().state, night.status().is_supervisor_gone), (Condition::Idle, false));
     assert_eq!(night.state.run.last, Some(Outcome::Interrupted));
+}
+
+#[test]
+fn a_hang_is_not_called_frozen_since_that_is_what_a_halt_does() {
+    let mut night = started();
+    night.wait("30m");
+    assert_eq!(night.status().reason, "silent: no progress for 30m; no sign of life");
 }
 
 #[test]

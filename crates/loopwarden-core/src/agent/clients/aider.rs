@@ -9,15 +9,7 @@ pub(super) const CLIENT: Client = Client {
     // As an argument, a prompt that starts with a dash would be taken for a flag.
     headless_command: &["aider", "--yes-always", "--no-pretty", "--message-file", "/dev/stdin"],
     headless_risk: "These flags let the agent edit and commit files without asking. It runs no command that the model suggests.",
-    hook_setup: None,
-    shared_daemon: None,
-    reports_usage: false,
-    key_variables: &[],
-    silent_output: None,
-    exit_codes: &[],
-    parse_hook: |_, _| None,
-    parse_line: |_, _| None,
-    parse_words: |_| None,
+    ..Client::PLAIN
 };
 
 const PROFILE: &str = r#"

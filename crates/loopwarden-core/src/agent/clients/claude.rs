@@ -50,14 +50,21 @@ pub(super) const CLIENT: Client = Client {
         left_to_do: None,
         payload: PayloadSource::Stdin,
     }),
-    shared_daemon: None,
     reports_usage: true,
+    account_variables: &[
+        "HOME",
+        "CLAUDE_CONFIG_DIR",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_BASE_URL",
+    ],
     key_variables: &["ANTHROPIC_API_KEY"],
     silent_output: Some(SilentOutput { is_chosen: is_silent, better_flags: "--output-format stream-json --verbose" }),
-    exit_codes: &[],
     parse_hook,
     parse_line,
     parse_words,
+    ..Client::PLAIN
 };
 
 const PROFILE: &str = r#"

@@ -35,13 +35,11 @@ pub(super) const CLIENT: Client = Client {
         payload: PayloadSource::Stdin,
     }),
     shared_daemon: Some(SharedDaemon { is_daemon, is_session }),
-    reports_usage: false,
     key_variables: &["CODEX_API_KEY", "OPENAI_API_KEY"],
-    silent_output: None,
-    exit_codes: &[],
     parse_hook,
     parse_line,
     parse_words,
+    ..Client::PLAIN
 };
 
 const PROFILE: &str = r#"

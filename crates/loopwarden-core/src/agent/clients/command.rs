@@ -22,6 +22,12 @@ pub fn client_of(command: &[String]) -> Option<&'static Client> {
     words_of(command).find_map(|word| CLIENTS.iter().find(|client| names(word, client)))
 }
 
+/// Likewise for the text of a script, whose comments do not count.
+pub fn client_in_script(script: &str) -> Option<&'static Client> {
+    let code = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    client_of(&Vec::from_iter(code.map(str::to_owned)))
+}
+
 /// `set_variables` are the names of the variables that the command inherits. Their values never get here.
 pub fn warnings(command: &[String], set_variables: &[String]) -> Vec<Warning> {
     let Some(client) = client_of(command) else { return Vec::new() };
@@ -77,6 +83,7 @@ mod tests {
         assert_eq!(name_in(&["/opt/bin/claude", "-p", "ask codex"]), Some("claude"));
         assert_eq!(name_in(&["sh", "-c", "cat PROMPT.md|codex exec -"]), Some("codex"));
         assert_eq!(name_in(&["./claude-loop.sh"]), None);
+        assert_eq!(client_in_script("  # once claude\ncodex exec -").map(|client| client.name), Some("codex"));
     }
 
     #[test]

@@ -9,15 +9,7 @@ pub(super) const CLIENT: Client = Client {
     // `run` allows every tool, and takes its prompt from stdin.
     headless_command: &["crush", "run", "--quiet"],
     headless_risk: "This command lets the agent edit any file and run commands as you, without asking.",
-    hook_setup: None,
-    shared_daemon: None,
-    reports_usage: false,
-    key_variables: &[],
-    silent_output: None,
-    exit_codes: &[],
-    parse_hook: |_, _| None,
-    parse_line: |_, _| None,
-    parse_words: |_| None,
+    ..Client::PLAIN
 };
 
 const PROFILE: &str = r#"

@@ -34,8 +34,6 @@ pub(super) const CLIENT: Client = Client {
         left_to_do: Some("trust this folder in gemini, or it ignores the project's settings"),
         payload: PayloadSource::Stdin,
     }),
-    shared_daemon: None,
-    reports_usage: false,
     key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
     silent_output: Some(SilentOutput { is_chosen: is_silent, better_flags: "--output-format stream-json" }),
     // It exits with the HTTP status.
@@ -43,6 +41,7 @@ pub(super) const CLIENT: Client = Client {
     parse_hook,
     parse_line,
     parse_words,
+    ..Client::PLAIN
 };
 
 const PROFILE: &str = r#"

@@ -19,15 +19,10 @@ pub(super) const CLIENT: Client = Client {
         left_to_do: Some("run gptme with GPTME_TRUST_PROJECT_SHELL=1; its hooks report only a session's start and end"),
         payload: PayloadSource::Variable { name: "GPTME_HOOK_EVENT", parse: parse_gptme_hook },
     }),
-    shared_daemon: None,
-    reports_usage: false,
-    key_variables: &[],
-    silent_output: None,
     exit_codes: &[(75, ExitMeaning::RateLimit), (76, ExitMeaning::FailedLogin)],
-    // Its hooks get no JSON.
-    parse_hook: |_, _| None,
     parse_line,
     parse_words,
+    ..Client::PLAIN
 };
 
 const PROFILE: &str = r#"

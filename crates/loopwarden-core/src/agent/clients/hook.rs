@@ -1,15 +1,13 @@
 //! The fields that several clients' hook payloads share. Each client has its own names for the events.
 
-use serde::de::Error as _;
+use serde::de::{Error as _, IgnoredAny};
 use serde_json::Error;
 
 use super::object::Object;
-use super::tool::{self, ToolInput, tool_id};
+use super::tool::{self, LONGEST_TOOL_NAME, ToolInput, tool_id};
 use super::{MessageReader, schedule};
 use crate::agent::event::{Call, ClientEvent};
-use serde::de::IgnoredAny;
 
-const LONGEST_TOOL_NAME: usize = 40;
 const LONGEST_SUBJECT: usize = 100;
 
 #[derive(Debug, Default)]

@@ -21,14 +21,10 @@ pub(super) const CLIENT: Client = Client {
         left_to_do: None,
         payload: PayloadSource::Stdin,
     }),
-    shared_daemon: None,
-    reports_usage: false,
-    key_variables: &[],
-    silent_output: None,
-    exit_codes: &[],
     parse_hook,
     parse_line,
     parse_words,
+    ..Client::PLAIN
 };
 
 const PROFILE: &str = r#"

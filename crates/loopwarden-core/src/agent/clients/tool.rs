@@ -10,7 +10,7 @@ use crate::base::text::excerpt;
 use crate::base::time::Span;
 use crate::base::volatile::steady_digest;
 
-const LONGEST_TOOL_NAME: usize = 40;
+pub(super) const LONGEST_TOOL_NAME: usize = 40;
 const LONGEST_SUBJECT: usize = 80;
 /// A model words these anew for a call that does just the same.
 const COMMENTS: [&str; 7] =

@@ -1,11 +1,10 @@
 //! How much of a subscription Claude Code says is spent.
 
 use super::object::Object;
-use crate::agent::event::{ClientEvent, UsageWindow};
+use crate::agent::event::{ClientEvent, MOST_WINDOWS, UsageWindow};
 use crate::base::text::excerpt;
 use crate::base::time::Wall;
 
-const MOST_WINDOWS: usize = 8;
 const LONGEST_NAME: usize = 40;
 
 /// From a stream's `rate_limit_info`, which tells of one window itself, and may list them all.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::alert::{FIRST_REMINDER, Notification, PagePhase, reminder_gap};
+use crate::base::list::keep_last;
 use crate::base::name::LoopName;
 use crate::base::time::{Span, Wall};
 
@@ -157,8 +158,7 @@ impl IncidentGroups {
             let keep = if group.notification.event == PagePhase::Notice { FIRST_REMINDER } else { FORGOTTEN };
             group.was_reported_within(keep, now)
         });
-        let excess = self.0.len().saturating_sub(MOST_GROUPS);
-        self.0.drain(..excess);
+        keep_last(&mut self.0, MOST_GROUPS);
     }
 
     /// Resolves the groups in which some loops have recovered, and the rest have stopped reporting.

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Route;
+use crate::base::list::keep_last;
 
 const MOST_INCIDENTS: usize = 200;
 
@@ -37,7 +38,7 @@ impl FirstHosts {
             return first.host.clone();
         }
         self.0.push(FirstHost { channel: Route::name_in(route).into(), incident: incident.into(), host: host.into() });
-        self.drop_excess();
+        keep_last(&mut self.0, MOST_INCIDENTS);
         host.into()
     }
 
@@ -48,11 +49,6 @@ impl FirstHosts {
     pub fn restore(&mut self, lost: &Self) {
         self.0.retain(|own| !lost.0.iter().any(|first| first.channel == own.channel && first.incident == own.incident));
         self.0.splice(..0, lost.0.iter().cloned());
-        self.drop_excess();
-    }
-
-    fn drop_excess(&mut self) {
-        let excess = self.0.len().saturating_sub(MOST_INCIDENTS);
-        self.0.drain(..excess);
+        keep_last(&mut self.0, MOST_INCIDENTS);
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::watched::WatchedVolume;
 use super::{Disk, Gauge, Tier};
+use crate::base::list::keep_last;
 use crate::base::text::count;
 use crate::base::time::{Awake, Span};
 use crate::base::units::Bytes;
@@ -140,9 +141,7 @@ impl Disk {
             consumption.taken.push(Taken { iteration: start.iteration, began: start.at, volume, bytes: fall as u64 });
         }
         consumption.taken.retain(|taken| clock.since(taken.began) < KEPT_FOR);
-        if consumption.taken.len() > MOST_KEPT {
-            consumption.taken.remove(0);
-        }
+        keep_last(&mut consumption.taken, MOST_KEPT);
         consumption.last = (!consumption.taken.is_empty()).then_some((start.iteration, clock));
         Some(fall)
     }

@@ -64,7 +64,8 @@ impl Disk {
 
     /// The place of the command that is to run before this iteration, if one is.
     pub(crate) fn reclaim_due(&self, iteration: u64, now: Wall) -> Option<usize> {
-        self.reclaim.first_ready(iteration, now).filter(|_| self.is_short())
+        let place = self.reclaim.first_ready(iteration, now)?;
+        self.is_short().then_some(place)
     }
 
     /// Whether a low disk may yet be mended without a person, or just has been.
@@ -73,7 +74,7 @@ impl Disk {
     }
 
     /// Whether a command is about to run for a halt, or one has run and only the confirmations are missing.
-    pub(super) fn is_halt_being_reclaimed(&self, upcoming_iteration: u64, now: Wall) -> bool {
+    pub(crate) fn is_halt_being_reclaimed(&self, upcoming_iteration: u64, now: Wall) -> bool {
         let are_all_readable = self.volumes.iter().all(WatchedVolume::is_readable);
         let is_due = self.reclaim_due(upcoming_iteration, now).is_some();
         are_all_readable && (is_due || self.is_recovering_after_reclaim(upcoming_iteration))

@@ -93,19 +93,9 @@ impl WatchedVolume {
 
     pub fn read(&mut self, volume: &Volume, context: &ReadingContext) {
         self.note_space(volume, context);
-        let is_due = context.is_due_after(self.counted);
         let at_halt_line = self.last.as_ref().map_or(Reading::Bad, Gauges::at_halt_line);
         let at_warn_line = self.last.as_ref().map_or(Reading::Bad, Gauges::at_warn_line);
-        for (latch, reading) in [(&mut self.halt, at_halt_line), (&mut self.warn, at_warn_line)] {
-            if reading == Reading::Good && latch.is_tripped() {
-                let is_too_soon = latch.streak() > 0 && !is_due;
-                if is_too_soon {
-                    continue;
-                }
-                self.counted = Some(context.time.clock);
-            }
-            *latch = hysteresis(*latch, reading, context.policy.confirmations);
-        }
+        context.feed([(&mut self.halt, at_halt_line), (&mut self.warn, at_warn_line)], &mut self.counted);
         if !self.halt.is_tripped() || self.raw_tier() == Tier::Halt {
             self.suspect = false;
         }

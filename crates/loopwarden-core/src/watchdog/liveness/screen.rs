@@ -40,13 +40,13 @@ impl Liveness {
             return None;
         }
         let was_busy = self.screen.kind == Kind::Busy;
-        let known_agent = self.screen.agent.clone();
+        // Some shells' prompts look like a client's.
+        let agent_to_keep = self.is_at_shell().then(|| self.screen.agent.clone());
         let lately = clock - timing.hang_after.divided_by(2);
         let news = self.screen.observe(screen, clock, timing.tick, lately);
         self.shows_background = screen.has_background && screen.kind != Kind::Busy;
-        // Some shells' prompts look like a client's.
-        if self.is_at_shell() {
-            self.screen.agent = known_agent;
+        if let Some(agent) = agent_to_keep {
+            self.screen.agent = agent;
         }
         self.read_question(screen, is_attended, timing, clock);
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail, ensure};
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::text::{quoted, some_of};
-use loopwarden_core::gate::quota;
+use loopwarden_core::gate::quota::ReserveOutlook;
 
 use super::Args;
 use crate::backlog;
@@ -64,8 +64,10 @@ fn warn_about_command(argv: &[OsString], keys: &LoopTable) {
         warn!("{}; {}", warning.problem, warning.remedy);
     }
     let words: Vec<String> = argv.iter().map(|word| word.to_string_lossy().into()).collect();
-    if keys.quota_reserve.is_some() && client_behind(&words).is_some_and(|client| !client.reports_usage) {
-        warn!("{}", quota::CANNOT_BE_KEPT);
+    if keys.quota_reserve.is_some()
+        && let Some(warning) = ReserveOutlook::of_client(client_behind(&words)).warning()
+    {
+        warn!("{warning}");
     }
 }
 

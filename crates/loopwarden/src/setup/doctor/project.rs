@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use loopwarden_core::base::text::{count, some_of};
+use loopwarden_core::gate::quota::ReserveOutlook;
 use loopwarden_core::select::{Ledger, TaskState};
 
 use super::{Checkup, command_warnings};
@@ -56,20 +57,12 @@ impl Checkup {
             return;
         }
         let command = keys.command.as_ref().map_or(&[][..], |command| &command.argv);
-        let remedy =
-            "run Claude Code on a subscription, with `--output-format stream-json --verbose`, or remove the key";
-        match client_behind(command) {
-            Some(client) if client.reports_usage => {
-                self.ok("quota", format!("{owner}: {} reports its usage", client.name))
-            }
-            Some(client) => {
-                let detail = format!("{owner}: quota_reserve cannot be kept, since {} reports no usage", client.name);
-                self.warn("quota", detail, remedy);
-            }
-            None => {
-                let detail = format!("{owner}: quota_reserve cannot be kept, unless the command reports its usage");
-                self.warn("quota", detail, remedy);
-            }
+        let client = client_behind(command);
+        let outlook = ReserveOutlook::of_client(client);
+        let detail = format!("{owner}: {}", outlook.describe(client.map_or("the command", |client| client.name)));
+        match outlook {
+            ReserveOutlook::Kept => self.ok("quota", detail),
+            ReserveOutlook::NotKept | ReserveOutlook::Unknown => self.warn("quota", detail, ReserveOutlook::REMEDY),
         }
     }
 
