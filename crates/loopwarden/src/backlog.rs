@@ -17,6 +17,7 @@ mod json;
 mod kiro;
 mod markdown;
 mod plan;
+mod position;
 mod ralph;
 mod source;
 mod spec_kit;
@@ -150,11 +151,10 @@ pub fn read(config: &Config, project: &Path, commands: &Commands) -> Result<Read
 }
 
 fn worktree_of(config: &Config, project: &Path, commands: &Commands) -> Option<Worktree> {
-    let file = match config.task_source()? {
-        TaskSource::File { place, .. } => Some(place.0.as_path()),
-        TaskSource::Command(_) => None,
-    };
-    let mut worktree = branch::worktree_of(project, file, commands)?;
+    if !config.has_tasks() {
+        return None;
+    }
+    let mut worktree = branch::worktree_of(project, config.task_file(), commands)?;
     if config.shares_claims() {
         worktree.id = format!("{}:{}", config.host(), worktree.id);
     }

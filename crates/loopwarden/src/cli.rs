@@ -3,6 +3,8 @@
 mod control;
 mod cover;
 mod doctor;
+mod done;
+mod forget;
 mod gate;
 mod hang_flags;
 mod help;
@@ -11,6 +13,7 @@ mod init;
 mod install;
 mod log;
 mod next;
+mod notes;
 mod notify;
 mod pause_guard;
 mod quiet;
@@ -28,7 +31,10 @@ mod tasks_flag;
 mod undo;
 mod watch;
 
+use std::fs::File;
+use std::io::Read;
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use anyhow::Result;
 use clap::{FromArgMatches, Parser, Subcommand};
@@ -44,6 +50,14 @@ const ERROR: u8 = 2;
 
 fn answer(yes: bool) -> u8 {
     if yes { YES } else { NO }
+}
+
+/// `-` is stdin.
+fn open_input(path: &Path) -> io::Result<Box<dyn Read>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path)?))
 }
 
 /// A supervisor for the AI agent loop you already have
@@ -69,7 +83,7 @@ enum Command {
     /// What should the loop work on? Exits 1 if there is nothing
     Next(next::Args),
     /// End a claim on a task or lane, and say what came of it
-    Done(next::Done),
+    Done(done::Args),
     /// Does a timer already cover this lane? Exits 0 for covered and 1 for open
     Covered(cover::Covered),
     /// Run a timer's job, holding its lane and marking its artifact on success
@@ -104,9 +118,9 @@ enum Command {
     /// Ask for a planned restart, which is no crash
     Restart(control::Restart),
     /// Leave a note for the agent's next prompt
-    Tell(control::Note),
+    Tell(notes::Note),
     /// Print the notes that wait for the agent, and empty its inbox
-    Inbox(control::Inbox),
+    Inbox(notes::Inbox),
     /// Page the operator, or test the channels
     Notify(notify::Args),
     /// Delete a loop's state, logs and trace
@@ -226,8 +240,8 @@ fn dispatch() -> Result<u8> {
         Command::Pause(reason) => control::pause(&one_loop(&globals)?, reason),
         Command::Resume => control::resume(load_control(&globals)?),
         Command::Stop(reason) => control::stop(&one_loop(&globals)?, reason),
-        Command::Tell(note) => control::tell(&one_loop(&globals)?, &note),
-        Command::Inbox(args) => control::inbox(&one_loop(&globals)?, &args),
+        Command::Tell(note) => notes::tell(&one_loop(&globals)?, &note),
+        Command::Inbox(args) => notes::inbox(&one_loop(&globals)?, &args),
         Command::Quiet(args) => quiet::main(&one_loop(&globals)?, &args),
         Command::Beat => quiet::beat(&one_loop(&globals)?),
 
@@ -236,11 +250,11 @@ fn dispatch() -> Result<u8> {
         Command::Watch(args) => watch::main(&context()?, &globals, &args),
         Command::Restart(args) => control::restart(&context()?, &args),
         Command::Notify(args) => notify::main(&context()?, &args),
-        Command::Forget => control::forget(&context()?),
+        Command::Forget => forget::main(&context()?),
         Command::Screen(args) => screen::main(&context()?, &args),
         Command::Replay(args) => replay::main(&context()?, &args),
         Command::Next(args) => next::main(&context()?, &args),
-        Command::Done(args) => next::done(&context()?, &args),
+        Command::Done(args) => done::main(&context()?, &args),
         Command::Covered(args) => cover::covered(&context()?, &args),
         Command::Cover(args) => cover::cover(&context()?, &args),
         Command::Undo(args) => undo::main(&context()?, &args),

@@ -4,6 +4,7 @@ mod borrowed;
 mod braces;
 mod check;
 pub mod claims;
+pub mod drift;
 #[cfg(test)]
 mod editor;
 mod error;
@@ -54,8 +55,24 @@ pub fn xdg_dir(name: &str, fallback: &str) -> Option<PathBuf> {
     Some(base.join("loopwarden"))
 }
 
-fn user_file() -> Option<PathBuf> {
-    Some(xdg_dir("XDG_CONFIG_HOME", ".config")?.join("config.toml"))
+pub fn default_state_dir() -> Option<PathBuf> {
+    xdg_dir("XDG_STATE_HOME", ".local/state")
+}
+
+/// The user's config, if there is one, and then the project's, each with its content.
+fn read_layers(project_file: Option<&Path>) -> Vec<(PathBuf, io::Result<Vec<u8>>)> {
+    let mut layers = Vec::new();
+    if let Some(dir) = xdg_dir("XDG_CONFIG_HOME", ".config") {
+        let path = dir.join("config.toml");
+        match read(&path) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+            bytes => layers.push((path, bytes)),
+        }
+    }
+    if let Some(path) = project_file {
+        layers.push((path.into(), read(path)));
+    }
+    layers
 }
 
 /// The nearest `loopwarden.toml` at or above `dir`.
@@ -87,14 +104,8 @@ impl Config {
     /// The project's file, if there is one, over the user's.
     pub fn load(project_file: Option<&Path>) -> Result<Self> {
         let mut config = Self::default();
-        if let Some(path) = user_file() {
-            match read(&path) {
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-                text => config.add(&path, text)?,
-            }
-        }
-        if let Some(path) = project_file {
-            config.add(path, read(path))?;
+        for (path, bytes) in read_layers(project_file) {
+            config.add(&path, bytes)?;
         }
         Ok(config)
     }

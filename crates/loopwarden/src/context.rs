@@ -50,10 +50,10 @@ impl Context {
     /// Reads the config. It writes nothing.
     pub fn load(globals: &Globals) -> Result<Self> {
         let here = env::current_dir().context("cannot find the working directory")?;
-        let mut site = Site::at(here, globals);
-        site.find_config()?;
-        let config = Config::load(site.config_file.as_deref())?;
-        site.into_context(config, globals)
+        let mut start = Start::at(here, globals);
+        start.find_config()?;
+        let config = Config::load(start.config_file.as_deref())?;
+        start.into_context(config, globals)
     }
 
     pub fn watchlist(&self) -> Watchlist {
@@ -88,15 +88,27 @@ impl Context {
         if self.config.r#loop.contains_key(&name) || self.store.state_file(&name).exists() {
             return name;
         }
-        let mut watched = self.store.loops().into_iter().filter(|other| self.is_watched_from_here(other));
+        let mut watched = self.stored_loops().filter(|(_, state)| self.is_watched_from_here(state));
         match watched.next() {
-            Some(only) if watched.next().is_none() => only,
+            Some((only, _)) if watched.next().is_none() => only,
             _ => name,
         }
     }
 
-    fn is_watched_from_here(&self, name: &LoopName) -> bool {
-        let state: State = self.store.peek(&self.store.state_file(name));
+    /// As it is stored now, without a step. A loop that has none has the default.
+    pub fn state_of(&self, name: &LoopName) -> State {
+        self.store.peek(&self.store.state_file(name))
+    }
+
+    /// Every loop that has a state, whatever its project.
+    pub fn stored_loops(&self) -> impl Iterator<Item = (LoopName, State)> {
+        self.store.loops().into_iter().map(|name| {
+            let state = self.state_of(&name);
+            (name, state)
+        })
+    }
+
+    fn is_watched_from_here(&self, state: &State) -> bool {
         state.supervisor_info().is_some_and(|info| info.pane.is_some() && Path::new(&info.project) == self.project)
     }
 
@@ -128,14 +140,14 @@ impl Context {
 }
 
 /// Where a command began, and where its config is.
-struct Site {
+struct Start {
     here: PathBuf,
     is_reachable: bool,
     named_config: Option<PathBuf>,
     config_file: Option<PathBuf>,
 }
 
-impl Site {
+impl Start {
     fn at(here: PathBuf, globals: &Globals) -> Self {
         let named_config = globals.config.clone().or_else(|| variable("LOOPWARDEN_CONFIG")).map(|file| here.join(file));
         // Looking for files on a hung mount would hang us too, and the verdict would never come.
@@ -203,7 +215,7 @@ fn given_state_dir(globals: &Globals) -> Option<PathBuf> {
 fn state_dir(globals: &Globals, config: &Config) -> Result<PathBuf> {
     given_state_dir(globals)
         .or_else(|| config.state_dir.clone().map(|dir| dir.0))
-        .or_else(|| config::xdg_dir("XDG_STATE_HOME", ".local/state"))
+        .or_else(config::default_state_dir)
         .context("there is no home directory to keep state in; set HOME or pass --state-dir")
 }
 

@@ -160,8 +160,22 @@ impl<'a> Driver<'a> {
 
     /// A step that is only of use if it is saved, such as a pause.
     pub fn order(&mut self, fact: Fact) -> Result<SortedEffects> {
-        let observe = |state: &State| Some((Role::Bystander, vec![check_supervisor(state), fact]));
-        let effects = self.step_with(Access::Update, observe)?;
+        self.order_from_state(&|_| Ok(fact.clone()))
+    }
+
+    /// An order that rests on the state, and so is decided under its lock.
+    pub fn order_from_state(&mut self, decide: &dyn Fn(&State) -> Result<Fact>) -> Result<SortedEffects> {
+        let mut refusal = None;
+        let effects = self.step_with(Access::Update, |state| match decide(state) {
+            Ok(fact) => Some((Role::Bystander, vec![check_supervisor(state), fact])),
+            Err(error) => {
+                refusal = Some(error);
+                None
+            }
+        })?;
+        if let Some(error) = refusal {
+            return Err(error);
+        }
         ensure!(self.saved, "nothing has changed, since {} cannot be saved", self.file.display());
         Ok(effects.unwrap_or_default())
     }

@@ -5,6 +5,7 @@ pub mod branch;
 pub mod diagnosis;
 pub mod disk;
 pub mod drift;
+pub mod git;
 pub mod index_lock;
 pub mod memory;
 pub mod mounts;

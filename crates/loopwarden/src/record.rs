@@ -35,9 +35,9 @@ use self::compare::compare;
 use self::entry::Entry;
 use self::git::Repository;
 use self::leftovers::Leftovers;
-use self::look::{Look, Looker, RepositoryLook};
+use self::look::{Look, RepositoryLook, WorkReader};
 pub use self::lost::is_reachable;
-use self::own::Passage;
+use self::own::CommitTracer;
 use self::paths::PathRules;
 use self::protected::ProtectedFiles;
 use self::stored::{Coverage, PathChange, Record, RepositoryChange};
@@ -63,7 +63,7 @@ pub struct RecordSettings {
 pub struct WorkRecorder {
     name: LoopName,
     records: RecordStore,
-    looker: Looker,
+    reader: WorkReader,
     leftovers: Leftovers,
     last_look: Option<LastLook>,
     /// The work before the iteration that is under way, and when that began.
@@ -101,7 +101,7 @@ impl WorkRecorder {
     pub fn new(settings: RecordSettings) -> Self {
         let records = settings.store.records(&settings.name);
         Self {
-            looker: Looker::new(PathRules::new(&settings)),
+            reader: WorkReader::new(PathRules::new(&settings)),
             leftovers: Leftovers::load(&records),
             name: settings.name,
             records,
@@ -127,22 +127,20 @@ impl WorkRecorder {
 
     /// Looks again, stores the record of the iteration, and says what changed.
     pub fn after(&mut self, iteration: u64, last_words: Option<String>, commands: &Commands) -> Changes {
-        let (before, began) = self
-            .started
-            .take()
-            .unwrap_or_else(|| (Arc::new(Work::Unreadable("it was not looked at".into())), sys::wall()));
+        let not_looked_at = || (Arc::new(Work::Unreadable("it was not looked at".into())), sys::wall());
+        let (before, began) = self.started.take().unwrap_or_else(not_looked_at);
         let after = self.look(commands);
         self.keep(&after);
-        let mut record = Record::new(iteration, self.looker.rules.project.clone(), last_words, Coverage::Unreadable);
+        let mut record = Record::new(iteration, self.reader.rules.project.clone(), last_words, Coverage::Unreadable);
         let changes = match (&*before, &*after) {
             (Work::InGit(before), Work::InGit(after)) => self.measure(before, after, began, &mut record, commands),
             (Work::OutsideGit(before), _) => {
                 // The iteration may have run `git init`.
                 let after = match &*after {
                     Work::OutsideGit(files) => files.clone(),
-                    _ => ProtectedFiles::find(&mut self.looker),
+                    _ => ProtectedFiles::find(&mut self.reader),
                 };
-                let paths = before.changes_until(&after, &mut self.looker);
+                let paths = before.changes_until(&after, &mut self.reader);
                 let files = self.file_changes(&paths);
                 record.coverage = Coverage::OutsideGit;
                 record.repositories.push(RepositoryChange { paths, ..RepositoryChange::default() });
@@ -190,7 +188,7 @@ impl WorkRecorder {
         self.started = None;
         self.restorable = None;
         self.forget_look();
-        self.save(&Record::new(iteration, self.looker.rules.project.clone(), last_words, Coverage::Shared));
+        self.save(&Record::new(iteration, self.reader.rules.project.clone(), last_words, Coverage::Shared));
     }
 
     fn fresh_look(&mut self, commands: &Commands) -> Arc<Work> {
@@ -206,10 +204,10 @@ impl WorkRecorder {
 
     fn look(&mut self, commands: &Commands) -> Arc<Work> {
         let last_undo = self.records.last_undo();
-        let work = Arc::new(match self.looker.look(commands) {
+        let work = Arc::new(match self.reader.look(commands) {
             Ok(Some(look)) => Work::InGit(look),
             Ok(None) if self.has_seen_git => Work::Unreadable("the project is no longer in a git repository".into()),
-            Ok(None) => Work::OutsideGit(ProtectedFiles::find(&mut self.looker)),
+            Ok(None) => Work::OutsideGit(ProtectedFiles::find(&mut self.reader)),
             Err(error) => Work::Unreadable(format!("git cannot read the project: {error}")),
         });
         self.has_seen_git |= matches!(*work, Work::InGit(_));
@@ -219,7 +217,7 @@ impl WorkRecorder {
 
     fn keep(&mut self, work: &Work) {
         if let Work::InGit(look) = work {
-            self.written_since_pruning += keep::keep_uncommitted(look, &self.looker.rules.project, &self.records);
+            self.written_since_pruning += keep::keep_uncommitted(look, &self.reader.rules.project, &self.records);
         }
     }
 
@@ -234,7 +232,7 @@ impl WorkRecorder {
     ) -> Changes {
         let fingerprints = Some((before.fingerprint(&self.leftovers), after.fingerprint(&self.leftovers)));
         let mut changes = Changes { fingerprints, ..Changes::default() };
-        let changed = compare(before, after, &mut self.looker, &self.records, commands);
+        let changed = compare(before, after, &mut self.reader, &self.records, commands);
         if changed.is_ok() {
             record.coverage = Coverage::Complete;
         }
@@ -244,31 +242,31 @@ impl WorkRecorder {
             // Verify and `protect` go by all that differs, whoever made it.
             changes.files.extend(self.file_changes(&change.paths));
             touched.extend(change.paths.iter().map(|path| (path.path.clone(), path.after.clone())));
-            let passage = self.passage(&repository, before, after, began);
-            if passage.narrow(&mut change) {
+            let tracer = self.tracer(&repository, before, after, began);
+            if tracer.keep_own_changes(&mut change) {
                 histories_kept.insert(change.dir.clone());
             }
-            let has_head_changed = passage.before.committed.fingerprint != passage.after.committed.fingerprint;
+            let has_head_changed = tracer.before.committed.fingerprint != tracer.after.committed.fingerprint;
             changes.has_committed |= has_head_changed && !change.commits.is_empty();
             // The record is of use without these details.
             let _ = diff::count_lines(&mut change.paths, &repository, &self.records);
             record.repositories.push(change);
         }
-        let search = lost::Search { before, after, began, touched, histories_kept, rules: &self.looker.rules };
+        let search = lost::Search { before, after, began, touched, histories_kept, rules: &self.reader.rules };
         changes.lost = search.find(commands);
         changes
     }
 
-    fn passage<'a>(
+    fn tracer<'a>(
         &'a self,
         repository: &'a Repository,
         before: &'a Look,
         after: &'a Look,
         began: Wall,
-    ) -> Passage<'a> {
+    ) -> CommitTracer<'a> {
         let before = &before.repositories[&repository.dir];
         let after = &after.repositories[&repository.dir];
-        Passage { repository, before, after, began, rules: &self.looker.rules, records: &self.records }
+        CommitTracer { repository, before, after, began, rules: &self.reader.rules, records: &self.records }
     }
 
     fn file_changes(&self, paths: &[PathChange]) -> Vec<FileChange> {
@@ -280,7 +278,7 @@ impl WorkRecorder {
             path: change.path.to_string_lossy().into(),
             before: change.before.work.as_ref().map(Entry::number),
             after: change.after.work.as_ref().map(Entry::number),
-            is_protected: self.looker.rules.is_protected(&change.path),
+            is_protected: self.reader.rules.is_protected(&change.path),
         }
     }
 

@@ -10,7 +10,6 @@ use std::sync::Mutex;
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::time::Wall;
 use loopwarden_core::base::when::parse_past;
-use loopwarden_core::state::State;
 
 use self::guard::Guard;
 use self::http::{Request, Response};
@@ -86,12 +85,12 @@ impl Site<'_> {
     fn iteration_page(&self, name: &str, number: &str) -> Result<String, Response> {
         let name = self.served_name(name)?;
         let number = number.parse().map_err(|_| not_found("that is not the number of an iteration"))?;
-        let store = &self.context.store;
+
         let _lock = sys::locked(&self.page_lock);
-        let lookup = look_up(store, &name, Some(number));
+        let lookup = look_up(self.context, &name, Some(number));
         let missing = || not_found(&format!("`{name}` has no iteration {number}, or it is no longer kept"));
         let event = lookup.found.or(lookup.skipped).ok_or_else(missing)?;
-        let state: State = store.peek(&store.state_file(&name));
+        let state = self.context.state_of(&name);
         let last = running_iteration(&state).or(lookup.last).unwrap_or(number);
         Ok(detail(self.context, &name, event, Size::OWN_PAGE).page(last))
     }

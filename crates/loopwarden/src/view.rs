@@ -12,6 +12,7 @@ pub mod show;
 pub mod snapshot;
 pub mod status;
 pub mod stream;
+pub mod undo;
 pub mod words;
 
 use std::sync::LazyLock;
@@ -56,7 +57,12 @@ pub fn dated(time: Wall) -> String {
     format!("{} {:02}:{:02} {}", then.date(), then.hour(), then.minute(), offset.abbreviation())
 }
 
-pub fn without_markdown(text: &str) -> String {
+/// For HTML or XML, outside an attribute.
+pub fn escape_tags(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+pub fn escape_markdown(text: &str) -> String {
     let mut escaped = String::new();
     for c in text.chars() {
         let starts_line = escaped.is_empty() || escaped.ends_with('\n');

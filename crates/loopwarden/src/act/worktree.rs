@@ -10,7 +10,8 @@ use anyhow::{Context as _, Result, bail, ensure};
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::text::{count, some_of};
 
-use crate::probe::branch::{MAIN_HEAD, ask, git};
+use crate::probe::branch::MAIN_HEAD;
+use crate::probe::git::{ask, fields, git_in, path_of};
 use crate::probe::paths::real_path;
 use crate::probe::repository::{common_dir, is_top};
 use crate::store::Store;
@@ -39,7 +40,9 @@ impl LoopWorktree {
     }
 
     fn run_git(&self, dir: &Path, args: &[&OsStr]) -> Result<Vec<u8>> {
-        Ok(self.commands.tool_output(git(dir, args), CHECKOUT_TIMEOUT, LONGEST_OUTPUT)?)
+        let mut git = git_in(dir);
+        git.args(args);
+        Ok(self.commands.tool_output(git, CHECKOUT_TIMEOUT, LONGEST_OUTPUT)?)
     }
 
     /// `top` is the checkout that it branches from, and `backlog` the tasks there. Returns whether it is new.
@@ -119,8 +122,7 @@ impl LoopWorktree {
         let changed = list("diff-index -z --name-only HEAD --", scope)?;
         let untracked = list("ls-files -z --others --exclude-standard --", scope)?;
         let even_if_ignored = list("ls-files -z --others --", backlog)?;
-        for path in [changed, untracked, even_if_ignored].concat().split(|byte| *byte == 0) {
-            let path = Path::new(OsStr::from_bytes(path));
+        for path in fields(&[changed, untracked, even_if_ignored].concat()).map(path_of) {
             let copy = self.path.join(path);
             if top.join(path).is_file() && !copy.is_symlink() {
                 fs::create_dir_all(copy.parent().unwrap_or(&self.path))?;

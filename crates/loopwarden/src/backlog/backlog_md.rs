@@ -15,9 +15,10 @@ use self::settings::Statuses;
 use super::collector::Collector;
 use super::directory::{LARGEST_FILE, check_merged, task_files};
 use super::fields::{self, Fault, Field};
-use super::source::{Source, decode};
+use super::position;
+use super::source::Source;
+use super::source::read_text_file;
 use super::{Format, Found, details, front_matter, status};
-use crate::sys::file::read_file;
 
 pub(super) const FORMAT: Format = Format {
     name: "Backlog.md",
@@ -67,7 +68,7 @@ fn recognises(source: &Source) -> bool {
             let has = |key| text.lines().any(|line| line.starts_with(key));
             !has("state:") && (is_in_place || (has("id:") && has("status:")))
         };
-        has_own_name && read_file(&tasks.join(name), LARGEST_FILE).map(decode).is_ok_and(fits)
+        has_own_name && read_text_file(&tasks.join(name), LARGEST_FILE).is_ok_and(fits)
     };
     settings::file_for(&root).is_some()
         || task_files(&tasks).into_iter().flatten().flatten().any(|name| is_own(&name.to_string_lossy()))
@@ -120,8 +121,8 @@ fn read(source: &Source) -> Result<Found> {
 }
 
 fn fill_from(task: &mut Task, path: &Path, statuses: &Statuses) -> Result<(), Fault> {
-    let bytes = read_file(path, LARGEST_FILE).map_err(|error| (1, format!("cannot read it: {error}")))?;
-    fill(task, &decode(bytes), statuses)
+    let text = read_text_file(path, LARGEST_FILE).map_err(|error| (1, format!("cannot read it: {error}")))?;
+    fill(task, &text, statuses)
 }
 
 fn fill(task: &mut Task, text: &str, statuses: &Statuses) -> Result<(), Fault> {
@@ -155,12 +156,9 @@ fn without_handles(text: &str) -> String {
 
 /// A task in progress comes first. Then priority decides, with none last, and then the numbers of the id.
 fn position_of(task: &Task) -> [i64; 3] {
-    let rank = task.priority.as_ref().map_or(i16::MAX, |(rank, _)| *rank as i16);
-    let is_new = i64::from(task.state != TaskState::Active);
     let (_, numbers) = split_id(&task.id);
-    let mut numbers = numbers.split('.').map(|part| i64::from(part.parse().unwrap_or(i32::MAX)));
-    let mut next = || numbers.next().unwrap_or_default();
-    [(is_new << 16) + i64::from(rank), next(), (next() << 31) + next()]
+    let [first, second, third] = position::numbers_of(numbers);
+    [position::by_priority(task, task.state == TaskState::Active, i16::MAX), first, position::pair(second, third)]
 }
 
 /// `TASK-3.1` is `TASK` and `3.1`.

@@ -12,6 +12,7 @@ use super::collector::Collector;
 use super::document::{Document, Lines, has_shape, sample};
 use super::entry::{Entry, new_task};
 use super::fields::{Fault, Field};
+use super::position;
 use super::source::Source;
 use super::{Format, Found, details, status};
 
@@ -105,9 +106,8 @@ fn fill(task: &mut Task, entry: &Entry, graph: &Graph) -> Result<(), Fault> {
     let place_by_id = graph.fill(task);
 
     // beads takes a missing priority as 0, which some of its versions do not write.
-    let rank = task.priority.as_ref().map_or(0, |(rank, _)| i64::from(*rank as i16));
-    let is_new = i64::from(task.state != TaskState::Active);
+    let priority = position::by_priority(task, task.state == TaskState::Active, 0);
     let newest_first = task.created.map_or(0, |created| -created.0);
-    task.position = Some([(is_new << 16) + rank, newest_first, place_by_id as i64]);
+    task.position = Some([priority, newest_first, place_by_id as i64]);
     Ok(())
 }

@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::fields::{self, Fault, Field};
 use super::front_matter::{self, FrontMatter};
+use super::source::read_text_file;
 use super::source::{CONFLICT, conflict_in};
 use super::{Format, Found, decode, details};
 use crate::act::rewrite;
@@ -56,7 +57,7 @@ fn holds_a_task(dir: &Path) -> bool {
         has_state || parse(&text, &mut Task::default(), &mut Vec::new()).is_ok()
     };
     let mut names = task_files(dir).into_iter().flatten().flatten();
-    names.any(|name| read_file(&dir.join(name), LARGEST_FILE).map(decode).is_ok_and(is_task))
+    names.any(|name| read_text_file(&dir.join(name), LARGEST_FILE).is_ok_and(is_task))
 }
 
 fn read(dir: &Path, shown: &str) -> io::Result<Found> {

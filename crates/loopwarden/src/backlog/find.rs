@@ -117,7 +117,10 @@ impl Search {
             return Ok(self.current);
         }
         if self.others.len() <= 1 {
-            return self.others.pop().map(Ok).or(self.unknown_shape.map(Err)).transpose();
+            return match self.unknown_shape {
+                Some(error) if self.others.is_empty() => Err(error),
+                _ => Ok(self.others.pop()),
+            };
         }
         let (unfinished, finished): (Vec<_>, Vec<_>) = self.others.into_iter().partition(Located::is_unfinished);
         if unfinished.len() > 1 {

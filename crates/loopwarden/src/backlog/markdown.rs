@@ -56,10 +56,14 @@ pub fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// The runs of letters and digits.
+pub fn split_words(text: &str) -> Vec<&str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect()
+}
+
 /// In lower case, with one space between them.
 pub fn words_of(text: &str) -> String {
-    let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    words.join(" ").to_lowercase()
+    split_words(text).join(" ").to_lowercase()
 }
 
 /// The label's words and the value, of a line such as `**Status:** done`.

@@ -1,5 +1,6 @@
 //! The file or directory that a format is to read.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -82,6 +83,10 @@ pub fn conflict_in(text: &str) -> Option<usize> {
         }
     }
     None
+}
+
+pub fn read_text_file(path: &Path, limit: usize) -> io::Result<String> {
+    read_file(path, limit).map(decode)
 }
 
 /// Text with `\n` line ends and no BOM, from UTF-8, UTF-16 or Latin-1.

@@ -12,6 +12,7 @@ use super::collector::Collector;
 use super::document::{Document, Lines, Members, sample};
 use super::entry::{Entry, new_task};
 use super::fields::{Fault, Field};
+use super::markdown::split_words;
 use super::source::Source;
 use super::{Found, details, status};
 
@@ -109,7 +110,7 @@ fn state_of(entry: &Entry) -> Result<TaskState, Fault> {
 /// Many titles start alike, so the first words are followed by a hash of them all.
 fn id_from(title: &str) -> String {
     let title = title.to_lowercase();
-    let words: Vec<&str> = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words = split_words(&title);
     let start: String = words[..words.len().min(WORDS_IN_ID)].join("-").chars().take(LONGEST_ID_WORDS).collect();
     let hash = xxh3_64(words.join(" ").as_bytes()) >> 40;
     format!("{}-{hash:06x}", start.trim_end_matches('-')).trim_start_matches('-').into()

@@ -15,9 +15,11 @@ use super::collector::Collector;
 use super::document::{Document, Lines, Members, has_shape, sample};
 use super::entry::{Entry, new_task};
 use super::fields::{Fault, Field};
-use super::source::{Source, decode};
+use super::position;
+use super::source::Source;
+use super::source::read_text_file;
 use super::{Format, Found, details, status, stories};
-use crate::sys::file::{LARGEST_SOURCE, read_file};
+use crate::sys::file::LARGEST_SOURCE;
 
 pub(super) const FORMAT: Format = Format {
     name: "Task Master tasks.json",
@@ -34,7 +36,7 @@ pub(super) const FORMAT: Format = Format {
 
 const DEFAULT_TAG: &str = "master";
 const LONGEST_TAG: usize = 80;
-const MEDIUM_RANK: i64 = 2;
+const MEDIUM_RANK: i16 = 2;
 const MOST_SUBTASKS_LISTED: usize = 50;
 
 type Tags<'a> = Vec<(&'a str, Vec<&'a RawValue>)>;
@@ -66,8 +68,8 @@ fn recognises(source: &Source) -> bool {
 fn current_tag(source: &Source) -> Result<Option<String>> {
     let Some(above) = source.path.ancestors().nth(2) else { return Ok(None) };
     let path = above.join(if above.ends_with(".taskmaster") { "state.json" } else { ".taskmaster/state.json" });
-    let text = match read_file(&path, LARGEST_SOURCE) {
-        Ok(bytes) => decode(bytes),
+    let text = match read_text_file(&path, LARGEST_SOURCE) {
+        Ok(text) => text,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
     };
@@ -256,12 +258,9 @@ impl Reader<'_> {
 
 /// Subtasks come first. Then priority decides, then fewer dependencies, then the lower id.
 fn position_of(task: &Task) -> [i64; 3] {
-    let rank = task.priority.as_ref().map_or(MEDIUM_RANK, |(rank, _)| i64::from(*rank as i16));
-    let is_top_level = i64::from(task.parent.is_none());
-    let mut numbers = task.id.split('.').map(|part| i64::from(part.parse().unwrap_or(i32::MAX)));
-    let number = numbers.next().unwrap_or_default();
-    let subtask_number = numbers.next().unwrap_or_default();
-    [(is_top_level << 16) + rank, task.requires.len() as i64, (number << 31) + subtask_number]
+    let priority = position::by_priority(task, task.parent.is_some(), MEDIUM_RANK);
+    let [number, subtask_number, _] = position::numbers_of(&task.id);
+    [priority, task.requires.len() as i64, position::pair(number, subtask_number)]
 }
 
 /// A task that is picked whole tells the agent of its subtasks.

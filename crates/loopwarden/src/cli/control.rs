@@ -3,19 +3,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::role::Role;
-use loopwarden_core::base::text::{count, plain, some_of};
+use loopwarden_core::base::text::some_of;
 use loopwarden_core::state::State;
 use loopwarden_core::step::Fact;
 
 use super::{YES, pause_guard};
-use crate::act::worktree::LoopWorktree;
 use crate::config::suggest;
 use crate::context::{Context, Control};
+use crate::drive::Driver;
 use crate::drive::snapshot::Snapshot;
-use crate::drive::{Driver, check_supervisor};
-use crate::notify::deliverer::Deliverers;
 use crate::store::document::Access;
-use crate::sys::console::{json_line, print_line, try_print, warn};
+use crate::sys::console::{print_line, warn};
 
 #[derive(clap::Args)]
 pub struct Reason {
@@ -25,7 +23,7 @@ pub struct Reason {
 }
 
 /// A loop may be paused before it has ever run, but among others a new name is more likely a slip.
-fn addressed_loop(context: &Context) -> Driver<'_> {
+pub fn addressed_loop(context: &Context) -> Driver<'_> {
     let driver = Driver::current(context, Access::Update);
     let known = Snapshot::names(context);
     if !known.is_empty() && !known.contains(&driver.name) {
@@ -33,24 +31,6 @@ fn addressed_loop(context: &Context) -> Driver<'_> {
         warn!("`{}` is a new loop; if you meant another, pass --loop: {remedy}", driver.name);
     }
     driver
-}
-
-/// An order that rests on the state, and so is decided under its lock.
-fn order_from_state(driver: &mut Driver, decide: impl FnOnce(&State) -> Result<Fact>) -> Result<()> {
-    let mut refusal = None;
-    driver.step_with(Access::Update, |state| match decide(state) {
-        Ok(fact) => Some((Role::Bystander, vec![check_supervisor(state), fact])),
-        Err(error) => {
-            refusal = Some(error);
-            None
-        }
-    })?;
-    if let Some(error) = refusal {
-        return Err(error);
-    }
-    let file = driver.context.store.state_file(&driver.name);
-    ensure!(driver.saved, "nothing has changed, since {} cannot be saved", file.display());
-    Ok(())
 }
 
 /// Only the operator can lift the pause, and would not know of it.
@@ -89,9 +69,9 @@ pub fn resume(control: Control) -> Result<u8> {
     }
     let name = driver.name.clone();
     // The operator may have paused it since the look.
-    order_from_state(&mut driver, |state| {
+    driver.order_from_state(&|state| {
         pause_guard::check(context, &name, state)?;
-        Ok(Fact::Resume { watched })
+        Ok(Fact::Resume { watched: watched.clone() })
     })?;
     match &driver.gate().reasons[..] {
         [] => print_line(&format!("{} may run", driver.name)),
@@ -172,88 +152,4 @@ pub fn restart(context: &Context, args: &Restart) -> Result<u8> {
     let how = if has_runner { "by its `run`" } else { "at the next tick of `loopwarden watch`" };
     print_line(&format!("{name} is restarted {how}"));
     Ok(YES)
-}
-
-#[derive(clap::Args)]
-pub struct Note {
-    /// The note
-    #[arg(required = true, value_name = "TEXT")]
-    words: Vec<String>,
-}
-
-pub fn tell(context: &Context, note: &Note) -> Result<u8> {
-    let text = note.words.join(" ");
-    loopwarden_core::state::Inbox::default().accepts(&text)?;
-    let mut driver = addressed_loop(context);
-    driver.look()?;
-    driver.state.inbox.accepts(&text)?;
-    driver.order(Fact::Tell(text))?;
-    print_line(&format!("{} has {} waiting", driver.name, count(driver.state.inbox.notes().len(), "note")));
-    Ok(YES)
-}
-
-#[derive(clap::Args)]
-pub struct Inbox {
-    /// Leave the notes where they are
-    #[arg(long)]
-    peek: bool,
-    /// Print the notes as JSON
-    #[arg(long)]
-    json: bool,
-}
-
-pub fn inbox(context: &Context, args: &Inbox) -> Result<u8> {
-    let mut driver = Driver::current(context, Access::Read);
-    driver.look()?;
-    let notes = driver.state.inbox.notes().to_vec();
-    let text = if args.json {
-        json_line(&serde_json::json!({ "loop": driver.name, "notes": notes }))
-    } else {
-        notes.iter().map(|note| plain(note) + "\n").collect()
-    };
-    // They are taken only once they are out, so a failure repeats a note and never loses one.
-    let is_printed = try_print(&text);
-    if is_printed && !args.peek && !notes.is_empty() {
-        order_from_state(&mut driver, |state| {
-            let printed = state.inbox.notes().iter().take_while(|note| notes.contains(note));
-            Ok(Fact::TakeNotes(printed.count().min(notes.len())))
-        })?;
-    }
-    Ok(YES)
-}
-
-pub fn forget(context: &Context) -> Result<u8> {
-    let mut driver = Driver::current(context, Access::Read);
-    driver.look()?;
-    let store = &context.store;
-    let name = &driver.name.clone();
-    pause_guard::check(context, name, &driver.state)?;
-    ensure!(driver.state.runner().is_none(), "`loopwarden run` holds `{name}`; end it first, with `loopwarden stop`");
-    let had_worktree = forget_worktree(context, name);
-    if had_worktree && !store.state_file(name).exists() {
-        return Ok(YES);
-    }
-    if store.state_file(name).exists() {
-        driver.step(Role::Bystander, vec![Fact::Forgotten])?;
-        Deliverers::drain(context);
-    }
-    store.forget(name).with_context(|| format!("cannot forget the loop `{name}` in {}", store.dir().display()))?;
-    let pane = driver.state.supervisor_info().and_then(|info| info.pane.as_ref()?.pinned);
-    store.bind_pane(name, pane, None);
-    print_line(&format!("{name} is forgotten"));
-    Ok(YES)
-}
-
-/// Returns whether the loop had one.
-fn forget_worktree(context: &Context, name: &LoopName) -> bool {
-    let worktree = LoopWorktree::of(&context.store, name, context.config.commands());
-    if !worktree.path.exists() {
-        return false;
-    }
-    let path = worktree.path.display();
-    match worktree.remove() {
-        Ok(()) => print_line(&format!("its worktree {path} and the branch {} are removed", worktree.branch)),
-        Err(why) => print_line(&format!("its worktree {path} is kept, with the branch {}: {why:#}", worktree.branch)),
-    }
-    true
 }

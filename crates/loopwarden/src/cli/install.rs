@@ -20,17 +20,23 @@ pub struct Args {
     /// A client, for its hook; or a service manager, for units
     #[arg(value_parser = PossibleValuesParser::new(HookClient::all().map(HookClient::name).chain(["systemd", "launchd"])))]
     what: String,
-    /// Print the files as they would be, and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Take it out again
-    #[arg(long)]
-    remove: bool,
+    #[command(flatten)]
+    mode: Mode,
     /// Another settings file, such as .claude/settings.local.json [default: the project's]
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
     #[command(flatten)]
     service: service::Args,
+}
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct Mode {
+    /// Print the files as they would be, and write nothing
+    #[arg(long = "dry-run")]
+    pub is_dry_run: bool,
+    /// Take it out again
+    #[arg(long = "remove")]
+    pub is_removing: bool,
 }
 
 /// A hook or a unit must find what this command was told, since whoever starts it will not be told the same.
@@ -56,37 +62,38 @@ pub fn main(context: &Context, globals: &Globals, args: &Args) -> Result<u8> {
     }
     ensure!(args.file.is_none(), "--file is for a client's settings; units go to --dir");
     let manager = if args.what == "systemd" { Manager::Systemd } else { Manager::Launchd };
-    service::main(context, globals, manager, &args.service, (args.dry_run, args.remove))
+    service::main(context, globals, manager, &args.service, args.mode)
 }
 
 fn install_hook(context: &Context, globals: &Globals, args: &Args, client: HookClient) -> Result<()> {
+    let Mode { is_dry_run, is_removing } = args.mode;
     let file = args.file.clone().unwrap_or_else(|| context.project.join(client.setup.settings_file));
     let leaving = || format!("leaving {} as it is", file.display());
     let existing = read_settings(&file).with_context(leaving)?;
     let before = existing.as_deref().unwrap_or_default();
     let line = client.hook_line(&env::current_exe()?.to_string_lossy(), &flags(context, globals));
-    let wanted_line = if args.remove { None } else { Some(line.as_str()) };
+    let wanted_line = if is_removing { None } else { Some(line.as_str()) };
     let after = client.merge(before, wanted_line).with_context(leaving)?;
-    if args.dry_run {
+    if is_dry_run {
         say!("{} would hold:", file.display());
         print(&plain(&after));
         return Ok(());
     }
     let is_changed = after != before;
-    if is_changed && args.remove && client.is_file_ours() {
+    if is_changed && is_removing && client.is_file_ours() {
         fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
     } else if is_changed {
         write_settings(&file, existing.as_deref(), &after)
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
-    let done = match (args.remove, is_changed) {
+    let done = match (is_removing, is_changed) {
         (true, true) => "removed the hook from",
         (true, false) => "there is no hook of ours in",
         (false, true) => "registered the hook in",
         (false, false) => "the hook is already in",
     };
     print_line(&format!("{done} {}", file.display()));
-    if !args.remove {
+    if !is_removing {
         explain_hook(globals, client);
     }
     Ok(())

@@ -1,18 +1,18 @@
 use std::io::{self, BufWriter, Write};
 
-use anyhow::{Context as _, Error, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result};
 use loopwarden_core::base::time::Span;
-use loopwarden_core::select::{Backlog, Holder, Key, Kind, Ledger, Ranking, Settlement};
+use loopwarden_core::select::{Holder, Key, Ledger, Ranking};
 
+use super::answer;
 use super::tasks_flag::{self, TasksFlag};
-use super::{NO, YES, answer};
-use crate::config::{Period, Place, suggest};
+use crate::config::{Period, Place};
 use crate::context::Context;
 use crate::drive::work;
 use crate::store::document::Access;
 use crate::sys;
-use crate::sys::console::{self, print_json, print_line, say, warn};
-use crate::{backlog, view};
+use crate::sys::console::{self, warn};
+use crate::view;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +32,7 @@ pub struct Args {
     json: bool,
 }
 
-fn holder(context: &Context, access: Access) -> Holder {
+pub fn holder(context: &Context, access: Access) -> Holder {
     context.holder(context.meant_loop(access).as_str())
 }
 
@@ -47,7 +47,7 @@ fn with_found_tasks(mut context: Context) -> Result<Context> {
 }
 
 /// A loop that has a `dir` or a worktree in the config reads its own copy of the backlog.
-fn in_place_of_loop(mut context: Context) -> Result<Context> {
+pub fn in_place_of_loop(mut context: Context) -> Result<Context> {
     let name = context.meant_loop(Access::Read);
     let mut keys = context.settings(&name).keys;
     let worktree = context.store.worktree_dir(&name);
@@ -128,99 +128,4 @@ fn give_back(context: &Context, holder: &Holder, earlier: Option<&EarlierClaim>)
         }
     });
     given_back.context("cannot give the claim back")
-}
-
-#[derive(clap::Args)]
-pub struct Done {
-    /// The task or lane
-    id: String,
-    #[command(flatten)]
-    tasks: TasksFlag,
-    /// All but `productive` start a cool-down
-    #[arg(long, default_value = "productive")]
-    outcome: Outcome,
-    /// Print the result as JSON
-    #[arg(long)]
-    json: bool,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Outcome {
-    Productive,
-    Noop,
-    Failed,
-    Blocked,
-}
-
-/// What this loop has claimed under that id; or else a lane; or else a task.
-fn find(context: &Context, id: &str, holder: &Holder, backlog: Result<&Backlog, &Error>) -> Result<Key> {
-    let config = &context.config;
-    let ledger = context.claims().read()?;
-    if let Some(key) = ledger.held_by(holder, sys::wall()).filter(|key| key.id == id) {
-        return Ok(key.clone());
-    }
-    if config.lane.contains_key(id) {
-        return Ok(Key { id: id.into(), kind: Kind::Lane });
-    }
-    let backlog = backlog.map_err(|error| anyhow!("{error:#}"))?;
-    ensure!(
-        config.has_work() || !backlog.is_empty(),
-        "there is no task or lane `{id}`: the config has no [tasks] and no [lane.NAME]"
-    );
-    if backlog.task(id).is_none() {
-        let known = config.lane.keys().chain(backlog.tasks().iter().map(|task| &task.id)).map(String::as_str);
-        bail!("there is no task or lane `{id}`; {}", suggest(id, known));
-    }
-    Ok(Key { id: id.into(), kind: Kind::Task })
-}
-
-fn read_backlog(context: &Context, flag: &TasksFlag) -> Result<Backlog> {
-    let mut context = flag.apply(context)?;
-    if !context.config.has_work()
-        && let Some(located) = backlog::search(&context.project).only()?
-    {
-        context.config.take_tasks_from(located.path);
-    }
-    let Context { config, project, .. } = in_place_of_loop(context)?;
-    Ok(backlog::read(&config, &project, &config.commands())?.backlog)
-}
-
-pub fn done(context: &Context, args: &Done) -> Result<u8> {
-    let holder = holder(context, Access::Read);
-    // A claim can be settled even while its backlog cannot be read.
-    let backlog = read_backlog(context, &args.tasks);
-    let key = find(context, &args.id, &holder, backlog.as_ref())?;
-    let backlog = backlog.unwrap_or_default();
-    let outcome = match args.outcome {
-        Outcome::Productive => Settlement::Productive,
-        Outcome::Noop => Settlement::Noop,
-        Outcome::Failed => Settlement::Failed,
-        Outcome::Blocked => Settlement::Blocked,
-    };
-    let policy = context.config.select_policy().for_work(&key, backlog.order);
-    let settled = context.claims().transact(|ledger| {
-        let settled = ledger.settle(&key, &holder, outcome, &policy, sys::wall());
-        if settled.is_ok() && key.kind == Kind::Task {
-            ledger.finished.note(&key.id, &backlog, &holder, true, sys::wall());
-        }
-        settled
-    })?;
-    let cool_down = match settled {
-        Ok(cool_down) => cool_down,
-        Err(rival) => {
-            say!("{} cannot settle {}: {rival}", holder.name, key.id);
-            return Ok(NO);
-        }
-    };
-    let until = (cool_down > Span::ZERO).then(|| (sys::wall() + cool_down).whole());
-    if args.json {
-        print_json(
-            &serde_json::json!({ "id": key.id, "kind": key.kind, "outcome": outcome, "cools_down_until": until }),
-        );
-    } else if until.is_some() {
-        print_line(&format!("{}: {outcome}; it cools down for {cool_down}", key.id));
-    } else {
-        print_line(&format!("{}: {outcome}", key.id));
-    }
-    Ok(YES)
 }

@@ -8,7 +8,7 @@ use loopwarden_core::state::State;
 use loopwarden_core::step::Fact;
 use serde::Serialize;
 
-use super::{NO, YES, answer};
+use super::{YES, answer};
 use crate::context::Context;
 use crate::drive::Driver;
 use crate::notify::deliverer::Deliverers;
@@ -60,7 +60,7 @@ fn message(context: &Context, text: &str, json: bool) -> Result<u8> {
         let outbox = context.store.undelivered();
         print_json(&serde_json::json!({ "loop": driver.name, "accepted": refusal.is_none(), "outbox": outbox }));
     }
-    Ok(if refusal.is_some() { NO } else { YES })
+    Ok(answer(refusal.is_none()))
 }
 
 fn clear(context: &Context, json: bool) -> Result<u8> {

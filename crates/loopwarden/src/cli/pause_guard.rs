@@ -1,7 +1,5 @@
 //! An agent must not lift the pause of its own loop.
 
-use std::{iter, process};
-
 use anyhow::{Result, ensure};
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::role::Role;
@@ -10,7 +8,7 @@ use loopwarden_core::state::State;
 
 use crate::config::variable;
 use crate::context::Context;
-use crate::sys;
+use crate::probe::processes::ancestors;
 use crate::sys::tree::MARK;
 
 pub fn is_paused(state: &State) -> bool {
@@ -32,8 +30,7 @@ pub fn is_inside(context: &Context, name: &LoopName, state: &State) -> bool {
 
 fn descends_from_runner(state: &State) -> bool {
     let Some(runner) = state.runner() else { return false };
-    let mut ancestors = iter::successors(sys::process(process::id()), |child| sys::process(child.parent));
-    ancestors.any(|ancestor| ancestor.pid == runner.pid && ancestor.started == runner.started)
+    ancestors().any(|ancestor| ancestor.pid == runner.pid && ancestor.started == runner.started)
 }
 
 /// A sandbox may hide the runner. An operator may export the loop's name, but only `run` sets the mark.

@@ -1,5 +1,4 @@
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,6 +11,7 @@ use loopwarden_core::step::{Entry, Event, SortedEffects};
 use serde::Serialize;
 
 use super::hang_flags::HangFlags;
+use super::open_input;
 use super::{ERROR, YES};
 use crate::command::replay::{Line, Replay};
 use crate::context::Context;
@@ -53,28 +53,28 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
         "no trace has been recorded for the loop `{name}`; name a file, or another loop with --loop"
     );
     let flags = args.hang_flags.flags(&context.config)?;
-    let mut report = Report::new(Replay::new(context, flags, name), args.json);
+    let mut describer = Describer::new(Replay::new(context, flags, name), args.json);
     let mut out = BufWriter::new(console::Stdout);
 
     for path in files {
         let cannot_read = || format!("cannot read the trace {}", path.display());
-        let mut source = open(&path).with_context(cannot_read)?;
+        let mut source = BufReader::new(open_input(&path).with_context(cannot_read)?);
         for number in 1.. {
             let Some(line) = next_line(&mut source).with_context(cannot_read)? else { break };
-            let text = report.describe_line(&line, &path, number);
+            let text = describer.describe_line(&line, &path, number);
             if out.write_all(text.as_bytes()).is_err() {
                 return Ok(YES);
             }
         }
     }
     if !args.json {
-        let _ = writeln!(out, "{} would have been sent", count(report.pages, "page"));
+        let _ = writeln!(out, "{} would have been sent", count(describer.pages, "page"));
     }
-    Ok(if report.has_refused_line { ERROR } else { YES })
+    Ok(if describer.has_refused_line { ERROR } else { YES })
 }
 
 /// Replays lines, and counts what they come to.
-struct Report<'a> {
+struct Describer<'a> {
     replay: Replay<'a>,
     is_json: bool,
     pages: usize,
@@ -83,7 +83,7 @@ struct Report<'a> {
     unknown_keys: BTreeSet<String>,
 }
 
-impl<'a> Report<'a> {
+impl<'a> Describer<'a> {
     fn new(replay: Replay<'a>, is_json: bool) -> Self {
         Self { replay, is_json, pages: 0, has_refused_line: false, unknown_keys: BTreeSet::new() }
     }
@@ -123,12 +123,6 @@ impl<'a> Report<'a> {
         }
         format!("{}\n", serde_json::json!({ "line": number, "error": format!("{error:#}") }))
     }
-}
-
-fn open(path: &Path) -> io::Result<impl BufRead> {
-    let source: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    Ok(BufReader::new(source))
 }
 
 /// A line that is too long comes back cut off, and the rest of it is skipped.

@@ -1,5 +1,4 @@
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Error, Result, ensure};
@@ -9,6 +8,7 @@ use serde::Serialize;
 
 use super::YES;
 use super::hang_flags::client_names;
+use super::open_input;
 use crate::context::Context;
 use crate::probe::zones::SystemZones;
 use crate::sys;
@@ -69,18 +69,11 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
 }
 
 fn read_screen(file: &Path) -> Result<String> {
-    let bytes =
-        read_at_most(file, LARGEST_SCREEN + 1).with_context(|| format!("cannot read the screen {}", file.display()))?;
+    let mut bytes = Vec::new();
+    let read = open_input(file).and_then(|input| input.take(LARGEST_SCREEN + 1).read_to_end(&mut bytes));
+    read.with_context(|| format!("cannot read the screen {}", file.display()))?;
     ensure!(bytes.len() as u64 <= LARGEST_SCREEN, "{} is larger than 16 MiB, which no screen is", file.display());
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
-}
-
-fn read_at_most(file: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> =
-        if file == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
-    let mut bytes = Vec::new();
-    source.take(limit).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn describe(reading: &ScreenReading) -> String {

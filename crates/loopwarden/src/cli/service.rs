@@ -1,31 +1,24 @@
 //! `install systemd` and `install launchd`.
 
+mod plan;
+
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context as _, Result, ensure};
-use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::text::{plain, quoted};
-use loopwarden_core::base::time::Span;
 
-use super::install::flags;
-use super::{YES, cover};
+use super::YES;
+use super::install::Mode;
 use crate::command::run::check_program;
 use crate::config::Period;
 use crate::config::secret::Secret;
 use crate::context::{Context, Globals};
 use crate::setup::install::launchd;
-use crate::setup::install::service::{Duty, MARK, Manager, Unit};
-use crate::store::document::Access;
+use crate::setup::install::service::{MARK, Manager, Unit};
 use crate::sys::console::{print, print_line, warn};
 
-/// What a service needs in order to find the same programs, config and state as this shell.
-const CARRIED: [&str; 4] = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "TMUX_TMPDIR"];
-/// The service manager waits this many times as long as a tick with one slow command takes.
-const WATCHDOG_MARGIN: u64 = 4;
-/// For what is left once the agent has ended: the record, the claim and the last pages.
-const STOP_MARGIN: Span = Span::secs(60);
 /// The `gui` domain exists only while the user is logged in at the screen.
 const CHOOSE_DOMAIN: &str = "domain=gui/$(id -u); launchctl print $domain >/dev/null 2>&1 || domain=user/$(id -u)";
 
@@ -53,94 +46,6 @@ impl Args {
     }
 }
 
-/// Works out which units the flags and the config call for.
-struct Planner<'a> {
-    context: &'a Context,
-    globals: &'a Globals,
-    args: &'a Args,
-    is_removing: bool,
-    project: LoopName,
-    program: String,
-}
-
-impl Planner<'_> {
-    fn units(&self) -> Result<Vec<Unit>> {
-        if let Some(lane) = &self.args.cover {
-            return Ok(vec![self.cover_unit(lane)?]);
-        }
-        if !self.args.command.is_empty() {
-            return Ok(vec![self.run_unit(self.globals.name.as_ref())]);
-        }
-        let units = self.configured_units();
-        ensure!(
-            !units.is_empty(),
-            "there is nothing to start; give the agent's command after `--`, or add a `command` or a [loop.NAME] table to the config"
-        );
-        Ok(units)
-    }
-
-    fn configured_units(&self) -> Vec<Unit> {
-        let config = &self.context.config;
-        let only = self.globals.name.as_ref();
-        let tables: Vec<_> = config.r#loop.iter().filter(|(name, _)| only.is_none_or(|only| only == *name)).collect();
-        let mut units = Vec::new();
-        for (name, table) in &tables {
-            let is_watched = table.tmux.is_some() || table.heartbeat.is_some();
-            if !is_watched && self.context.settings(name).keys.command.is_some() {
-                units.push(self.run_unit(Some(name)));
-            }
-        }
-        if !tables.is_empty() {
-            units.push(self.unit("watch", Duty::Watch, None, &["watch"]));
-        } else if config.defaults.command.is_some() || self.is_removing {
-            units.push(self.run_unit(only));
-        }
-        units
-    }
-
-    fn cover_unit(&self, lane: &str) -> Result<Unit> {
-        let (covered_by, _) = cover::covering(self.context, lane)?;
-        ensure!(self.is_removing || !self.args.command.is_empty(), "--cover needs the timer's job; give it after `--`");
-        let period = match self.args.every {
-            Some(every) => every.0,
-            None => covered_by.fresh_for.0.divided_by(2),
-        };
-        let suffix = format!("cover-{}", LoopName::fit(lane));
-        Ok(self.unit(&suffix, Duty::CoverEvery(period), None, &["cover", lane]))
-    }
-
-    fn run_unit(&self, name: Option<&LoopName>) -> Unit {
-        let suffix = name.map_or("run".into(), |name| format!("run-{name}"));
-        match self.args.every {
-            Some(every) => self.unit(&suffix, Duty::RunEvery(every.0), name, &["run", "--once"]),
-            None => self.unit(&suffix, Duty::Run, name, &["run"]),
-        }
-    }
-
-    fn unit(&self, suffix: &str, duty: Duty, name: Option<&LoopName>, subcommand: &[&str]) -> Unit {
-        let mut argv = vec![self.program.clone()];
-        argv.extend(subcommand.iter().map(ToString::to_string));
-        argv.extend(flags(self.context, &Globals { name: name.cloned(), ..self.globals.clone() }));
-        if !self.args.command.is_empty() {
-            argv.push("--".into());
-            argv.extend_from_slice(&self.args.command);
-        }
-        let config = &self.context.config;
-        let slowest_tick = config.tick() + Span::from(config.command_timeout());
-        let kill_grace = Span::from(self.context.settings(name.unwrap_or(&self.project)).kill_grace());
-        Unit {
-            name: format!("loopwarden-{}-{suffix}", self.project),
-            duty,
-            argv,
-            dir: self.context.project.to_string_lossy().into(),
-            variables: CARRIED.into_iter().filter_map(|name| Some((name, env::var(name).ok()?))).collect(),
-            watchdog_timeout: slowest_tick.times(WATCHDOG_MARGIN),
-            // The agent gets the grace, and so does a job that is under way.
-            stop_timeout: kill_grace.times(2) + STOP_MARGIN,
-        }
-    }
-}
-
 struct UnitFile {
     path: PathBuf,
     text: String,
@@ -151,12 +56,10 @@ pub fn main(
     globals: &Globals,
     manager: Manager,
     args: &Args,
-    (is_dry_run, is_removing): (bool, bool),
+    Mode { is_dry_run, is_removing }: Mode,
 ) -> Result<u8> {
     let dir = args.dir.clone().or_else(|| manager.default_dir()).context("there is no home directory; pass --dir")?;
-    let project = context.store.default_name(&context.project, Access::Read);
-    let program = env::current_exe()?.to_string_lossy().into_owned();
-    let units = Planner { context, globals, args, is_removing, project, program }.units()?;
+    let units = plan::units(context, globals, args, is_removing)?;
     ensure!(
         !units.iter().any(has_control_character),
         "a unit cannot hold the control character in this project's path or in a variable"

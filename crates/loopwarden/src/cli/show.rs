@@ -11,7 +11,6 @@ use crate::drive::report::iteration::{Lookup, look_up};
 use crate::record::diff::unified_diff;
 use crate::record::stored::Record;
 use crate::store::document::Access;
-use crate::sys::command::Commands;
 use crate::sys::console::{print, print_json};
 use crate::view::show::{IterationEvent, Logs, ShownIteration};
 use crate::view::stream::readable_log;
@@ -43,7 +42,7 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
     let record = Record::load(&records, iteration);
     let mut shown = ShownIteration::new(name.clone(), event, &record, records.is_undone(iteration));
     if args.diff {
-        shown.diff = Some(unified_diff(&record?, &records, &Commands::within(context.config.command_timeout()))?);
+        shown.diff = Some(unified_diff(&record?, &records, &context.config.commands())?);
     }
     if args.log {
         let log = read_log(&context.store.output_log_path(&name, iteration));
@@ -71,7 +70,7 @@ fn read_log(file: &Path) -> Option<String> {
 /// What the journal says of the iteration that is `wanted`, or else of the last.
 pub fn find_iteration(context: &Context, name: &LoopName, wanted: Option<u64>) -> Result<IterationEvent> {
     context.store.check_journal_readable()?;
-    let Lookup { found, skipped, last } = look_up(&context.store, name, wanted);
+    let Lookup { found, skipped, last } = look_up(context, name, wanted);
     if let Some(event) = found {
         return Ok(event);
     }

@@ -8,14 +8,13 @@ use loopwarden_core::step::Fact;
 use super::answer;
 use super::show::find_iteration;
 use crate::context::Context;
-use crate::drive::{Driver, has_live_supervisor};
+use crate::drive::Driver;
+use crate::drive::report::iteration::running_iteration;
 use crate::record::stored::Record;
 use crate::record::undo::{Refusal, Undo, take_back};
-use crate::store::Store;
 use crate::store::document::Access;
-use crate::sys::command::Commands;
 use crate::sys::console::{print, print_json, warn};
-use crate::view::show::{undo_json, undo_text};
+use crate::view;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,9 +30,9 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
     let name = context.meant_loop(Access::Read);
     let undo = undo(context, &name, args.iteration)?;
     if args.json {
-        print_json(&undo_json(&name, args.iteration, &undo));
+        print_json(&view::undo::json(&name, args.iteration, &undo));
     } else {
-        print(&undo_text(args.iteration, &undo));
+        print(&view::undo::text(args.iteration, &undo));
     }
     if let Undo::Done(done) = &undo
         && !done.files.is_empty()
@@ -47,23 +46,24 @@ fn undo(context: &Context, name: &LoopName, iteration: u64) -> Result<Undo> {
     let records = context.store.records(name);
     let record = Record::load(&records, iteration);
     let project = record.as_ref().map_or(&context.project, |record| &record.project);
-    if let Some(running) = loop_at_work(&context.store, project) {
+    if let Some(running) = loop_at_work(context, project) {
         return Ok(Undo::Refused(Refusal::Running(running)));
     }
     if record.is_err() && !records.is_under_way(iteration) {
         // That there is no such iteration is the better explanation.
         find_iteration(context, name, Some(iteration))?;
     }
-    take_back(&record?, name, &records, &Commands::within(context.config.command_timeout()))
+    take_back(&record?, name, &records, &context.config.commands())
 }
 
 /// A loop that is running an iteration in the project.
-fn loop_at_work(store: &Store, project: &Path) -> Option<LoopName> {
-    store.loops().into_iter().find(|name| {
-        let state: State = store.peek(&store.state_file(name));
+fn loop_at_work(context: &Context, project: &Path) -> Option<LoopName> {
+    let is_at_work = |state: &State| {
         let its_project = state.supervisor_info().and_then(|info| Path::new(&info.project).canonicalize().ok());
-        its_project.as_deref() == Some(project) && state.run.is_running() && has_live_supervisor(&state)
-    })
+        its_project.as_deref() == Some(project) && running_iteration(state).is_some()
+    };
+    let (name, _) = context.stored_loops().find(|(_, state)| is_at_work(state))?;
+    Some(name)
 }
 
 fn note_undo(context: &Context, name: &LoopName, iteration: u64) {

@@ -35,8 +35,7 @@ pub fn parse_context() -> ParseContext<'static> {
 
 /// The profile that reads the messages in a `client`'s hook. Few hooks have one, so nothing is built beforehand.
 pub fn profile_of(driver: &Driver, client: &str) -> Profile {
-    let store = &driver.context.store;
-    let state: State = store.peek(&store.state_file(&driver.name));
+    let state = driver.context.state_of(&driver.name);
     // The supervisor has the loop's flags and its glob's table, so its choice of a profile goes first.
     let of_supervisor = state.agent().filter(|_| state.supervisor.is_some());
     let agent = of_supervisor.unwrap_or(driver.settings.agent());

@@ -12,9 +12,9 @@ mod progress;
 mod prompt;
 mod relay;
 mod review;
+mod run_context;
 mod run_plan;
 mod stream_parser;
-mod workplace;
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -36,7 +36,7 @@ use self::launch::Launched;
 pub use self::launch::check_program;
 use self::mailbox::{Mailbox, Message};
 pub use self::prompt::{PLACEHOLDER, Prompt};
-use self::workplace::{EndedIteration, Workplace};
+use self::run_context::{EndedIteration, RunContext};
 use crate::drive::Driver;
 use crate::drive::disk::StepRequest;
 use crate::notify::deliverer::Deliverers;
@@ -104,7 +104,7 @@ impl<'a> Session<'a> {
             profiles: driver.context.config.profiles(),
             pinger: Pinger::new(&driver.context.config),
             signals,
-            jobs: Jobs::new(Workplace::new(&driver, plan), mailbox.sender()),
+            jobs: Jobs::new(RunContext::new(&driver, plan), mailbox.sender()),
             mailbox,
             iteration: None,
             events: VecDeque::from([start]),

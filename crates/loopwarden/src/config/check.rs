@@ -33,6 +33,7 @@ impl Config {
         self.disk.check().map_err(|fault| fault.within(&["disk"]))?;
         self.memory.check().map_err(|fault| fault.within(&["memory"]))?;
         self.check_work()?;
+        self.check_drift()?;
         self.check_notify()?;
         self.check_claims()?;
         for (name, tables) in &self.agent {
@@ -79,11 +80,11 @@ impl Config {
                 r#"{prompt} must be a word of its own, as in [["codex", "exec", "{prompt}"]]"#,
             );
         }
-        let is_watched = table.tmux.is_some() || table.heartbeat.is_some();
+
         let ladder = table.on_hang.as_ref().or(self.defaults.on_hang.as_ref());
         let has_restart_rung = ladder.is_some_and(|ladder| ladder.contains(&Rung::Restart));
         let has_restart_command = table.restart.is_some() || self.defaults.restart.is_some();
-        if is_watched && has_restart_rung && !has_restart_command {
+        if table.is_watched() && has_restart_rung && !has_restart_command {
             return fault(&["on_hang"], "the ladder has \"restart\", but the loop has no `restart` command; add one");
         }
         for (key, globs) in [("ignore", &table.ignore), ("protect", &table.protect)] {

@@ -22,7 +22,7 @@ const MOST_CHANNELS: usize = 16;
 const LONGEST_NAME: usize = 64;
 const DEFAULT_TIMEOUT: Span = Span::secs(10);
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -115,7 +115,7 @@ table! {
 }
 
 /// A channel.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "NotifyKeys")]
 pub struct NotifyTable {
     pub kind: Kind,

@@ -1,10 +1,11 @@
 //! What can still be read of a config that does not load. It is for the controls, which run none of its commands.
 
-use std::io::{self, ErrorKind};
+use std::io::{self};
 use std::path::Path;
 
+use super::Config;
+use super::read_layers;
 use super::value::Layer;
-use super::{Config, read, user_file};
 
 /// Each fault costs a parse of the whole file.
 const MOST_FAULTS: usize = 200;
@@ -23,14 +24,8 @@ impl Salvage {
     /// The project's file, if there is one, over the user's.
     pub fn of(project_file: Option<&Path>) -> Self {
         let mut salvage = Self::default();
-        if let Some(path) = user_file() {
-            match read(&path) {
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-                bytes => salvage.add(&path, bytes),
-            }
-        }
-        if let Some(path) = project_file {
-            salvage.add(path, read(path));
+        for (path, bytes) in read_layers(project_file) {
+            salvage.add(&path, bytes);
         }
         // Pages for half a channel would wait for ever. The loop's supervisor has stored its own channels.
         if salvage.config.check_notify().is_err() {

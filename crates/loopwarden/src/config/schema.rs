@@ -10,20 +10,21 @@ use loopwarden_core::watchdog::ladder::Rung;
 use serde::Deserialize;
 
 use super::claims::ClaimsTable;
+use super::drift::{DriftTable, OnDrift};
 use super::notify::NotifyTable;
 use super::target::Target;
 use super::value::{
     AgentTables, Count, Dollars, HourRanges, InodeLine, Layer, Length, OutputStyle, Period, Place, Positive, Reserve,
     Size, SpaceLine,
 };
-use super::work::{DriftTable, LaneTable, OnDrift, SelectorTable, TasksTable};
+use super::work::{LaneTable, SelectorTable, TasksTable};
 use crate::sys::command::CommandLine;
 
 /// Defines a table whose keys are all optional, and which layers key by key.
 macro_rules! table {
     ($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $key:ident: $kind:ty,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, Default, Deserialize)]
+        #[derive(Clone, Default, Deserialize)]
         #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(default, deny_unknown_fields, expecting = "a table")]
         pub struct $name { $($(#[$note])* pub $key: $kind,)* }
@@ -261,6 +262,12 @@ table! {
         restart: Option<CommandLine>,
         /// How long an open breaker waits before its first try. Default: `"30m"`.
         breaker_retry: Option<Period>,
+    }
+}
+
+impl LoopTable {
+    pub fn is_watched(&self) -> bool {
+        self.tmux.is_some() || self.heartbeat.is_some()
     }
 }
 

@@ -28,7 +28,7 @@ const DEFAULT_LOG_SIZE: Bytes = Bytes(1 << 20);
 const DEFAULT_KEEP_LOGS: usize = 20;
 
 /// One loop's thresholds, and the rest of its keys.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     pub policy: Policy,
     pub keys: LoopTable,

@@ -73,7 +73,7 @@ impl<K: Ord, T: Layer> Layer for BTreeMap<K, T> {
 macro_rules! scalar {
     ($(#[$doc:meta])* $name:ident($inner:ty), $expected:literal, $parse:expr) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy)]
         pub struct $name(pub $inner);
 
         impl FromStr for $name {
@@ -158,7 +158,7 @@ scalar!(Dollars(f64), "an amount in US dollars, like 20 or \"$7.50\"", dollars);
 scalar!(Count(u32), "a whole number", whole_number);
 scalar!(Positive(u32), "a whole number of 1 or more", positive_number);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, clap::ValueEnum)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum OutputStyle {
@@ -179,7 +179,7 @@ impl Layer for Order {}
 impl Layer for super::target::Target {}
 
 /// Text that may also be written as a bare number.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Label(String);
 
 impl<'de> Deserialize<'de> for Label {
@@ -197,7 +197,7 @@ impl AsRef<str> for Label {
 impl Layer for Label {}
 
 /// One range of hours, or a list of them.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct HourRanges(pub Hours);
 
 impl<'de> Deserialize<'de> for HourRanges {
@@ -219,7 +219,7 @@ impl<'de> Deserialize<'de> for HourRanges {
 impl Layer for HourRanges {}
 
 /// A path, absolute once its file has been read.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Place(pub PathBuf);
 
@@ -307,7 +307,7 @@ impl Layer for CommandLine {
 }
 
 /// One profile's `[agent.NAME]` tables, from the lowest layer up.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct AgentTables(pub Vec<ProfileSpec>);
 
 impl<'de> Deserialize<'de> for AgentTables {

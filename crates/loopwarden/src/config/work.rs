@@ -1,8 +1,7 @@
-//! The keys for tasks, lanes and drift.
+//! The keys for tasks and lanes.
 
 use std::path::{Path, PathBuf};
 
-use loopwarden_core::base::pattern::Finder;
 use loopwarden_core::base::time::Span;
 use loopwarden_core::select::{Order, SelectPolicy};
 use serde::{Deserialize, Deserializer, de};
@@ -16,14 +15,14 @@ use crate::sys::command::CommandLine;
 const DEFAULT_TTL: Span = Span::mins(60);
 
 /// It has one source, so it replaces the table beneath it whole.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct TasksTable {
     /// `None` if the table only sets the order, for `--tasks`.
     pub source: Option<TaskSource>,
     pub order: Option<Order>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum TaskSource {
     /// A file or a directory, and the key that named it. `backlog` finds the format from these.
     File {
@@ -67,7 +66,9 @@ impl<'de> Deserialize<'de> for TasksTable {
         ];
         let mut given = sources.into_iter().flatten();
         let source = given.next();
-        if given.next().is_some() || source.is_none() && keys.order.is_none() {
+        let has_several = given.next().is_some();
+        let is_empty = source.is_none() && keys.order.is_none();
+        if has_several || is_empty {
             return Err(de::Error::custom("[tasks] takes exactly one of file, dir, checklist, backlog and command"));
         }
         Ok(Self { source, order: keys.order })
@@ -97,7 +98,7 @@ table! {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a table with unit, artifact and fresh_for")]
 pub struct CoveredBy {
@@ -143,111 +144,6 @@ table! {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum OnDrift {
-    Halt,
-    Warn,
-}
-
-impl Layer for OnDrift {}
-
-#[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields, expecting = "a [[drift]] table")]
-pub struct DriftTable {
-    /// What messages call this number.
-    pub name: String,
-    /// Where the true number is found.
-    pub truth: NumberTable,
-    /// Where the number is shown.
-    pub shown: NumberTable,
-    /// Whether a wrong number in a file is rewritten. Default: `false`.
-    #[serde(default)]
-    pub repair: bool,
-    /// What a mismatch does. Default: the top-level `on_drift`.
-    pub on_drift: Option<OnDrift>,
-}
-
-impl Layer for DriftTable {
-    fn anchor(&mut self, dir: &Path) {
-        self.truth.anchor(dir);
-        self.shown.anchor(dir);
-    }
-}
-
-table! {
-    /// Where a number is found.
-    NumberTable {
-        /// The number is a count of these tasks.
-        tasks: Option<Tally>,
-        /// The number is in this file.
-        file: Option<Place>,
-        /// The number is in this command's output.
-        command: Option<CommandLine>,
-        /// The number is the value at this JSON pointer.
-        json: Option<String>,
-        /// The number is the first group of this pattern's first match.
-        pattern: Option<String>,
-    }
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Tally {
-    Open,
-    Ready,
-    Active,
-    Waiting,
-    Decisions,
-    Done,
-    Total,
-}
-
-impl Layer for Tally {}
-
-impl NumberTable {
-    fn check(&self, has_tasks: bool) -> Result<(), String> {
-        let sources = [self.tasks.is_some(), self.file.is_some(), self.command.is_some()];
-        if sources.into_iter().filter(|is_given| *is_given).count() != 1 {
-            return Err("give exactly one of tasks, file and command".into());
-        }
-        if self.tasks.is_some() && (self.json.is_some() || self.pattern.is_some()) {
-            return Err("a count of tasks takes no json or pattern".into());
-        }
-        if self.tasks.is_some() && !has_tasks {
-            return Err("this counts tasks, but there is no [tasks] table".into());
-        }
-        if self.json.is_some() && self.pattern.is_some() {
-            return Err("give json or pattern, not both".into());
-        }
-        if self.json.as_ref().is_some_and(|pointer| !pointer.is_empty() && !pointer.starts_with('/')) {
-            return Err("json is a pointer, like \"/loop/iteration\"".into());
-        }
-        if let Some(pattern) = &self.pattern {
-            Finder::new(pattern).map_err(|error| error.0)?;
-        }
-        Ok(())
-    }
-}
-
-impl DriftTable {
-    fn check(&self, has_tasks: bool) -> Result<(), Fault> {
-        if let Err(message) = self.truth.check(has_tasks) {
-            return fault(&["truth"], message);
-        }
-        if let Err(message) = self.shown.check(has_tasks) {
-            return fault(&["shown"], message);
-        }
-        if self.repair && self.shown.file.is_none() {
-            return fault(&["repair"], "only a number that is shown in a file can be repaired");
-        }
-        Ok(())
-    }
-}
-
 impl LaneTable {
     fn check(&self, name: &str) -> Result<(), Fault> {
         if name.is_empty() || name.starts_with('-') || name.contains(char::is_control) {
@@ -271,15 +167,19 @@ impl Config {
         if self.selector.recency_penalty.is_some_and(|penalty| !(0.0..f64::MAX).contains(&penalty)) {
             return fault(&["selector", "recency_penalty"], "this must be a number of 0 or more");
         }
-        for (index, drift) in self.drift.iter().flatten().enumerate() {
-            drift.check(self.has_tasks()).map_err(|fault| fault.within(&["drift", &index.to_string()]))?;
-        }
         Ok(())
     }
 
-    /// Whether there is anything to pick from.
     pub fn task_source(&self) -> Option<&TaskSource> {
         self.tasks.as_ref()?.source.as_ref()
+    }
+
+    /// `None` also for tasks that a command prints.
+    pub fn task_file(&self) -> Option<&Path> {
+        match self.task_source()? {
+            TaskSource::File { place, .. } => Some(&place.0),
+            TaskSource::Command(_) => None,
+        }
     }
 
     /// In place of the config's own source. Its order stays.
@@ -291,6 +191,7 @@ impl Config {
         self.task_source().is_some()
     }
 
+    /// Whether there is anything to pick from.
     pub fn has_work(&self) -> bool {
         self.has_tasks() || !self.lane.is_empty()
     }

@@ -8,7 +8,7 @@ use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::text::some_of;
 use loopwarden_core::state::State;
 
-use super::{Context, Globals, Site, given_state_dir};
+use super::{Context, Globals, Start, given_state_dir};
 use crate::config::{Config, Salvage, variable};
 use crate::probe::paths::real_path;
 use crate::store::document::Access;
@@ -35,10 +35,10 @@ impl Control {
                 (former_dir(), true)
             }
         };
-        let mut site = Site::at(here, globals);
-        let (salvage, fault) = read_config(&mut site);
+        let mut start = Start::at(here, globals);
+        let (salvage, fault) = read_config(&mut start);
         let mut control = Self {
-            context: site.into_context(salvage.config, globals)?,
+            context: start.into_context(salvage.config, globals)?,
             config_fault: fault.map(|fault| format!("{fault:#}")),
             is_damaged: is_gone,
             may_lack_loop: salvage.may_lack_loop,
@@ -112,7 +112,7 @@ impl Control {
     /// The project itself may be gone, with its config. Any config that was found above it is another project's.
     fn find_former_project(&mut self) {
         let former = former_dir();
-        let projects = self.stored_loops().filter_map(|(_, state)| project_of(&state).map(Path::to_owned));
+        let projects = self.context.stored_loops().filter_map(|(_, state)| project_of(&state).map(Path::to_owned));
         let nearest = projects.filter(|project| former.starts_with(project)).max();
         if let Some(project) = nearest
             && self.context.named_config.is_none()
@@ -124,16 +124,8 @@ impl Control {
         }
     }
 
-    fn stored_loops(&self) -> impl Iterator<Item = (LoopName, State)> {
-        let store = &self.context.store;
-        store.loops().into_iter().map(|name| {
-            let state = store.peek(&store.state_file(&name));
-            (name, state)
-        })
-    }
-
     fn own_loops(&self) -> impl Iterator<Item = (LoopName, State)> {
-        self.stored_loops().filter(|(_, state)| project_of(state) == Some(&self.context.project))
+        self.context.stored_loops().filter(|(_, state)| project_of(state) == Some(&self.context.project))
     }
 
     /// A loop of this project that is supervised here proves the state directory right.
@@ -143,13 +135,13 @@ impl Control {
 }
 
 /// The config, or else what is left of it and its fault.
-fn read_config(site: &mut Site) -> (Salvage, Option<Error>) {
-    if let Err(fault) = site.find_config() {
+fn read_config(start: &mut Start) -> (Salvage, Option<Error>) {
+    if let Err(fault) = start.find_config() {
         let mut salvage = Salvage::of(None);
         salvage.note_unread_file();
         return (salvage, Some(fault));
     }
-    let file = site.config_file.as_deref();
+    let file = start.config_file.as_deref();
     match Config::load(file) {
         Ok(config) => (Salvage { config, ..Salvage::default() }, None),
         Err(fault) => (Salvage::of(file), Some(fault)),

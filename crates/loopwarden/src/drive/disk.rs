@@ -16,7 +16,7 @@ use crate::probe::memory;
 use crate::store::document::Access;
 
 /// Between the readings of a recovery that must happen within one call.
-const HASTY_GAP: Duration = Duration::from_millis(100);
+const GAP_WITHIN_ONE_CALL: Duration = Duration::from_millis(100);
 
 pub(super) fn troubled_paths(state: &State) -> Vec<String> {
     state.disk.troubled_paths().map(str::to_owned).collect()
@@ -85,7 +85,7 @@ impl Driver<'_> {
         self.settings.policy.disk.confirm_gap = Span::ZERO;
         let request = StepRequest { access: Access::Update, role, facts: Vec::new(), paced: false };
         while !self.saved && self.state.disk.is_recovering() {
-            thread::sleep(HASTY_GAP);
+            thread::sleep(GAP_WITHIN_ONE_CALL);
             self.step_with_disk(&request)?;
         }
         self.settings.policy.disk.confirm_gap = usual_gap;

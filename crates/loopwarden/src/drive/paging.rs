@@ -28,13 +28,13 @@ impl Driver<'_> {
             return None;
         }
         let dir = self.context.store.dir();
-        let is_default = config::xdg_dir("XDG_STATE_HOME", ".local/state").is_some_and(|default| default == dir);
+        let is_default = config::default_state_dir().is_some_and(|default| default == dir);
         let state_dir = (!is_default).then(|| dir.to_string_lossy().into_owned());
         Some(Address { routes: self.context.config.routes(), state_dir })
     }
 
     /// On a watcher's first tick, the other loops have no state yet.
-    fn has_company(&self) -> bool {
+    fn has_other_loops(&self) -> bool {
         let pane = self.state.supervisor_info().and_then(|info| info.pane.as_ref());
         let is_of_glob = pane.is_some_and(|pane| pane.pattern != pane.target);
         is_of_glob || self.context.config.r#loop.len() > 1 || self.context.store.has_several_loops()
@@ -49,7 +49,7 @@ impl Driver<'_> {
         if routes.is_empty() {
             return false;
         }
-        let gather = outbox::gather(self.state.timing.tick, self.has_company());
+        let gather = outbox::gather(self.state.timing.tick, self.has_other_loops());
         for page in effects.pages() {
             self.context.store.post(&routes, &self.state.notification(&self.name, page), gather);
         }

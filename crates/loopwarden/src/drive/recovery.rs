@@ -42,9 +42,7 @@ impl Driver<'_> {
 
     /// For when this loop has seen the disk recover. Its readings count for the ended loops too.
     pub fn recover_ended_loops(&self) {
-        let store = &self.context.store;
-        for name in store.loops().into_iter().filter(|name| *name != self.name) {
-            let state = store.peek(&store.state_file(&name));
+        for (name, state) in self.context.stored_loops().filter(|(name, _)| *name != self.name) {
             let Some(reading) = self.reading_if_ended(&state, false) else { continue };
             let mut settings = self.context.settings(&name);
             let mut readings = vec![reading.clone()];

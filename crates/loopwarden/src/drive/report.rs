@@ -12,10 +12,9 @@ use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::text::{excerpt, quoted};
 use loopwarden_core::base::time::Wall;
 use loopwarden_core::select::{Backlog, Ledger};
-use loopwarden_core::state::State;
 
 use crate::backlog::Read;
-use crate::config::{variable, xdg_dir};
+use crate::config::{default_state_dir, variable};
 use crate::context::Context;
 use crate::view::report::achieved::Achieved;
 use crate::view::report::{Claim, Decision, Listing, Report};
@@ -77,17 +76,15 @@ impl Report {
             record.achieved.verify = own_status.and_then(|status| status.verify.clone());
             add_work(&mut record.achieved, context, &name, most_records);
         }
-        let host = context.config.host();
-        let (claims, decisions, backlog_faults) = Default::default();
         Self {
-            host,
+            host: context.config.host(),
             from,
             to,
             status,
             history,
-            claims,
-            decisions,
-            backlog_faults,
+            claims: Vec::new(),
+            decisions: Vec::new(),
+            backlog_faults: Vec::new(),
             listing,
             state_flag: state_flag(context),
         }
@@ -97,8 +94,7 @@ impl Report {
 /// Empty, unless only `--state-dir` has led to this state directory.
 fn state_flag(context: &Context) -> String {
     let configured = || context.config.state_dir.clone().map(|dir| dir.0);
-    let usual =
-        variable("LOOPWARDEN_STATE_DIR").or_else(configured).or_else(|| xdg_dir("XDG_STATE_HOME", ".local/state"));
+    let usual = variable("LOOPWARDEN_STATE_DIR").or_else(configured).or_else(default_state_dir);
     let dir = context.store.dir();
     if usual.as_deref() == Some(dir) {
         String::new()
@@ -109,7 +105,7 @@ fn state_flag(context: &Context) -> String {
 
 /// What the loop's state, its records and git add to the journal.
 fn add_work(achieved: &mut Achieved, context: &Context, name: &LoopName, most_records: usize) {
-    let state: State = context.store.peek(&context.store.state_file(name));
+    let state = context.state_of(name);
     let records = context.store.records(name);
     let commands = context.config.commands();
     achieved.project = project::of(context, name, &state).map(|project| project.to_string_lossy().into());

@@ -11,7 +11,8 @@ use loopwarden_core::select::Work;
 use super::work;
 use crate::act::rewrite;
 use crate::config::Config;
-use crate::config::work::{DriftTable, OnDrift, TaskSource};
+use crate::config::drift::{DriftTable, OnDrift};
+use crate::config::work::TaskSource;
 use crate::probe::drift::Number;
 use crate::store::document::Access;
 use crate::sys;
@@ -100,7 +101,8 @@ fn check_drift(
         return Checked::Drifts(Drift { evidence, halts: false });
     }
 
-    let (true, Ok(shown), Some(file)) = (table.repair, shown, &table.shown.file) else {
+    let file_to_repair = table.shown.file.as_ref().filter(|_| table.repair);
+    let (Ok(shown), Some(file)) = (shown, file_to_repair) else {
         return Checked::Drifts(Drift { evidence, halts });
     };
     if access == Access::Read {

@@ -9,6 +9,7 @@ use loopwarden_core::alert::outbox::Receipt;
 use loopwarden_core::base::time::Span;
 
 use super::wording::Wording;
+use crate::config;
 use crate::sys::command::{CommandLine, Commands};
 
 /// A device and an inode.
@@ -28,7 +29,7 @@ fn dir_id(dir: &Path) -> Option<DirId> {
 
 /// Not the temporary directory, where anybody could supply a script that the command names by a relative path.
 fn spare_dir() -> PathBuf {
-    env::home_dir().filter(|home| dir_id(home).is_some()).unwrap_or_else(|| "/".into())
+    config::home().filter(|home| dir_id(home).is_some()).unwrap_or_else(|| "/".into())
 }
 
 impl PageCommand {

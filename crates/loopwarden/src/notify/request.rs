@@ -10,7 +10,8 @@ use super::Address;
 use super::wording::Wording;
 use crate::config::notify::Kind;
 use crate::sys;
-use crate::view::without_markdown;
+use crate::view::escape_markdown;
+use crate::view::escape_tags;
 
 /// How long Alertmanager believes an alert that is not sent again. A timer may run `watch --once` seldom, and a
 /// watcher that dies must not resolve anything soon.
@@ -43,20 +44,19 @@ pub fn body(kind: Kind, address: &Address, wording: &Wording) -> Value {
 }
 
 /// The title and the body as one text, which is at most `longest` once it is escaped.
-fn chat_text(wording: &Wording, escape: impl Fn(&str) -> String, longest: usize) -> String {
+fn chat_text(wording: &Wording, escape: fn(&str) -> String, longest: usize) -> String {
     let render = |body: &str| escape(&format!("{}\n{body}", wording.title));
     wording.fitted(render, |text| utf16_length(text) <= longest)
 }
 
 fn slack(wording: &Wording) -> Value {
-    let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let text = chat_text(wording, escape, LONGEST_SLACK_TEXT);
+    let text = chat_text(wording, escape_tags, LONGEST_SLACK_TEXT);
     json!({ "text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false })
 }
 
 fn discord(wording: &Wording) -> Value {
     const SUPPRESS_EMBEDS: u8 = 4;
-    let content = chat_text(wording, without_markdown, LONGEST_DISCORD_TEXT);
+    let content = chat_text(wording, escape_markdown, LONGEST_DISCORD_TEXT);
     json!({ "content": content, "allowed_mentions": { "parse": [] }, "flags": SUPPRESS_EMBEDS })
 }
 

@@ -1,43 +1,23 @@
 //! Asking git about a worktree's branch.
 
-use std::ffi::OsStr;
-use std::io;
 use std::path::Path;
-use std::process::Command;
-use std::time::Duration;
 
 use loopwarden_core::select::Worktree;
 use loopwarden_core::status::Branch;
 
 use super::disk;
+use super::git::ask;
 use super::paths::real_path;
 use super::repository::{has_linked_worktrees, is_linked, top_of};
 use crate::sys::command::Commands;
 
-const TIMEOUT: Duration = Duration::from_secs(20);
-const LONGEST_OUTPUT: usize = 16 << 20;
 /// Work that was merged longer ago than this many commits has long been noted.
 const RECENT_COMMITS: &str = "--max-count=2000";
 /// Git's name, in any worktree, for the HEAD of the first.
 pub const MAIN_HEAD: &str = "main-worktree/HEAD";
 
-pub fn git(dir: &Path, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
-    let mut git = Command::new("git");
-    git.args(["--no-optional-locks", "--literal-pathspecs"]).args(args).current_dir(dir);
-    // These are set if a git hook has started us.
-    for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
-        git.env_remove(variable);
-    }
-    git
-}
-
-/// What git prints, less the last line feed.
-pub fn ask(dir: &Path, args: &[&str], commands: &Commands) -> io::Result<String> {
-    let output = commands.tool_output(git(dir, args), TIMEOUT, LONGEST_OUTPUT)?;
-    Ok(String::from_utf8_lossy(&output).trim_end().into())
-}
-
-fn branch_name(top: &Path, commands: &Commands) -> Option<String> {
+/// `None` for a detached HEAD.
+pub fn branch_name(top: &Path, commands: &Commands) -> Option<String> {
     ask(top, &["symbolic-ref", "--quiet", "--short", "HEAD"], commands).ok()
 }
 

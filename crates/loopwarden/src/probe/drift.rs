@@ -10,7 +10,7 @@ use loopwarden_core::select::{Backlog, TaskState};
 use serde_json::value::RawValue;
 
 use super::disk;
-use crate::config::work::{NumberTable, Tally};
+use crate::config::drift::{NumberTable, Tally};
 use crate::sys;
 use crate::sys::command::Commands;
 use crate::sys::file::{LARGEST_SOURCE, read_file};

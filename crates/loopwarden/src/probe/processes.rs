@@ -1,5 +1,7 @@
 //! Trees in the process table.
 
+use std::iter;
+use std::os::unix::process::parent_id;
 use std::time::Instant;
 
 use loopwarden_core::base::time::Span;
@@ -42,6 +44,11 @@ fn cpu_beneath(tree: &[&Proc], agent: u32, reaped_cpu: impl Fn(&Proc) -> Span) -
         }
     }
     used
+}
+
+/// From our parent upwards.
+pub fn ancestors() -> impl Iterator<Item = Proc> {
+    iter::successors(sys::process(parent_id()), |child| sys::process(child.parent))
 }
 
 const SHELLS: [&str; 12] = ["sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "mksh", "csh", "tcsh", "nu", "pwsh"];

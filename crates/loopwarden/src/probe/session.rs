@@ -4,13 +4,12 @@
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::iter;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 
 use loopwarden_core::agent::clients::{Client, SharedDaemon};
 
+use super::processes::ancestors;
 use crate::sys::tree::family;
 use crate::sys::{self, Proc};
 
@@ -72,8 +71,7 @@ pub fn served_by_daemon(client: &Client, dir: &Path) -> Option<Vec<Session>> {
 }
 
 fn daemon_above_us(client: &Client, shared: &SharedDaemon) -> Option<u32> {
-    let ancestors = iter::successors(sys::process(parent_id()), |process| sys::process(process.parent));
-    for ancestor in ancestors.take(MOST_ANCESTORS) {
+    for ancestor in ancestors().take(MOST_ANCESTORS) {
         if (shared.is_daemon)(&sys::arguments(ancestor.pid)) {
             return Some(ancestor.pid);
         }

@@ -1,15 +1,14 @@
 //! Whether anything in the project has changed.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::git::{fields, git_in, path_of};
 use super::output::copies::{Evidence, OutputFilter, Verdict};
 use super::paths::{WorkPaths, is_log};
 use super::repository::{is_top, top_of};
@@ -76,19 +75,15 @@ impl WorkTree {
 
     /// Runs git so that it writes nothing and takes no lock.
     fn git(&self, dir: &Path, args: &[&str]) -> Option<Vec<u8>> {
-        let mut git = Command::new("git");
-        git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(args).current_dir(self.root().join(dir));
-        // These are set if a git hook has started us.
-        for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
-            git.env_remove(variable);
-        }
+        let mut git = git_in(&self.root().join(dir));
+        git.args(["-c", "core.fsmonitor=false"]).args(args);
         self.commands.tool_output(git, GIT_TIMEOUT, LONGEST_LISTING).ok()
     }
 
     /// Returns a number for its HEAD.
     fn list_repository(&self, dir: &Path, listing: &mut Listing) -> Option<u64> {
         let names = self.git(dir, &["ls-files", "-z", "--stage", "--others", "--exclude-standard"])?;
-        for entry in names.split(|byte| *byte == 0).filter(|entry| !entry.is_empty()) {
+        for entry in fields(&names) {
             let (name, is_repository) = parse_entry(entry);
             let path = dir.join(name);
             if !self.paths.counts(&path) {
@@ -154,10 +149,9 @@ impl WorkTree {
 /// The path, and whether it is a repository. A tracked entry is `MODE ID STAGE`, a tab and its path. An untracked one
 /// is only its path, which ends in a slash for a repository.
 fn parse_entry(entry: &[u8]) -> (&Path, bool) {
-    let as_path = |bytes| Path::new(OsStr::from_bytes(bytes));
     let has_mode = entry.get(..6).is_some_and(|mode| mode.iter().all(u8::is_ascii_digit));
     match memchr::memchr(b'\t', entry) {
-        Some(tab) if has_mode => (as_path(&entry[tab + 1..]), entry.starts_with(b"160000")),
-        _ => (as_path(entry), entry.ends_with(b"/")),
+        Some(tab) if has_mode => (path_of(&entry[tab + 1..]), entry.starts_with(b"160000")),
+        _ => (path_of(entry), entry.ends_with(b"/")),
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::entry::{Entry, GITLINK, Versions};
 use super::git::Repository;
 use super::leftovers::Leftovers;
-use super::look::{Look, Looker, RepositoryLook, is_real_dir};
+use super::look::{Look, RepositoryLook, WorkReader, is_real_dir};
 use super::stored::{PathChange, RepositoryChange};
 use crate::store::records::RecordStore;
 use crate::sys::command::Commands;
@@ -16,7 +16,7 @@ use crate::sys::command::Commands;
 pub fn compare(
     before: &Look,
     after: &Look,
-    looker: &mut Looker,
+    reader: &mut WorkReader,
     records: &RecordStore,
     commands: &Commands,
 ) -> io::Result<Vec<(Repository, RepositoryChange)>> {
@@ -28,8 +28,8 @@ pub fn compare(
         if has_same_head && before_here.uncommitted == after_here.uncommitted && whole.is_empty() {
             continue;
         }
-        let repository = Repository::open(&looker.rules.project, dir, commands)?;
-        let mut paths = changed_paths(before_here, after_here, &repository, looker)?;
+        let repository = Repository::open(&reader.rules.project, dir, commands)?;
+        let mut paths = changed_paths(before_here, after_here, &repository, reader)?;
         for path in &mut paths {
             path.note_whether_kept(records);
             path.permissions = before_here.permissions.get(&path.path).copied();
@@ -63,7 +63,7 @@ fn changed_paths(
     before: &RepositoryLook,
     after: &RepositoryLook,
     repository: &Repository,
-    looker: &mut Looker,
+    reader: &mut WorkReader,
 ) -> io::Result<Vec<PathChange>> {
     // What HEAD held before and after, for every path that may have changed.
     let mut heads = BTreeMap::new();
@@ -72,7 +72,7 @@ fn changed_paths(
     }
     for change in repository.tree_changes(&before.committed.tree, &after.committed.tree)? {
         let path = repository.dir.join(change.path);
-        if looker.rules.counts(&path) {
+        if reader.rules.counts(&path) {
             heads.insert(path, (change.old, change.new));
         }
     }
@@ -87,9 +87,9 @@ fn changed_paths(
         if may_have_existed || after.outputs.contains(&path) {
             old.work = new.work.clone();
         } else if may_still_exist {
-            let file = looker.rules.project.join(&path);
+            let file = reader.rules.project.join(&path);
             if file.parent().is_some_and(is_real_dir) {
-                new.work = looker.hasher.entry_at(&file, after.format);
+                new.work = reader.hasher.entry_at(&file, after.format);
             }
         }
         if old != new {

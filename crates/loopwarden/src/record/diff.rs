@@ -39,8 +39,12 @@ impl Contents {
         let changed = paths.iter().filter(|path| path.kind().is_some());
         for entry in changed.flat_map(|path| [&path.before.work, &path.after.work]).flatten() {
             match records.read_blob(&entry.id) {
-                Some(content) => drop(contents.insert(entry.id.clone(), content)),
-                None => drop(in_git.insert(entry.id.as_str())),
+                Some(content) => {
+                    contents.insert(entry.id.clone(), content);
+                }
+                None => {
+                    in_git.insert(entry.id.as_str());
+                }
             }
         }
         if let Some(repository) = repository {

@@ -9,6 +9,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::entry::ObjectFormat;
+use crate::probe::git::{fields, git_in, line_of};
 use crate::probe::repository::top_of;
 use crate::sys::command::{Commands, Finished};
 
@@ -26,15 +27,6 @@ pub struct Repository {
     /// The settings that turn each filter off.
     without_filters: Vec<OsString>,
     commands: Commands,
-}
-
-pub fn path_of(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
-
-/// The parts of what git prints with `-z`.
-pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
 impl Repository {
@@ -57,7 +49,8 @@ impl Repository {
     }
 
     fn read_config(&mut self) -> io::Result<()> {
-        let config = self.answer(["config", "-z", "--get-regexp", r"^(filter\.|extensions\.objectformat$)"])?;
+        let config =
+            self.answer(self.git(&["config", "-z", "--get-regexp", r"^(filter\.|extensions\.objectformat$)"]))?;
         let config = config.unwrap_or_default();
         let mut filters = BTreeSet::new();
         for setting in fields(&config) {
@@ -93,14 +86,9 @@ impl Repository {
 
     /// For writing files out, which needs the smudge filters.
     pub fn git_with_filters(&self) -> Command {
-        let mut git = Command::new("git");
-        git.args(["--no-optional-locks", "--literal-pathspecs"]);
+        let mut git = git_in(&self.top);
         git.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
-        git.current_dir(&self.top).env("GIT_NO_LAZY_FETCH", "1");
-        // These are set if a git hook has started us.
-        for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
-            git.env_remove(variable);
-        }
+        git.env("GIT_NO_LAZY_FETCH", "1");
         // Git would take a damaged repository for a directory of the one around it.
         if let Some(parent) = self.top.parent() {
             git.env("GIT_CEILING_DIRECTORIES", parent);
@@ -108,7 +96,7 @@ impl Repository {
         git
     }
 
-    pub fn git(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+    pub fn git(&self, args: &[&str]) -> Command {
         let mut git = self.git_with_filters();
         git.args(&self.without_filters).args(args);
         git
@@ -118,17 +106,17 @@ impl Repository {
         self.commands.run_tool(git, input, PATIENCE, LONGEST_OUTPUT)
     }
 
-    pub fn output(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> io::Result<Vec<u8>> {
+    pub fn output(&self, args: &[&str]) -> io::Result<Vec<u8>> {
         self.output_for(args, &[])
     }
 
-    pub fn output_for(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: &[u8]) -> io::Result<Vec<u8>> {
+    pub fn output_for(&self, args: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
         self.finish(self.git(args), input)?.success()
     }
 
     /// For a command whose exit code 1 means "there is none".
-    pub fn answer(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> io::Result<Option<Vec<u8>>> {
-        let finished = self.finish(self.git(args), &[])?;
+    fn answer(&self, git: Command) -> io::Result<Option<Vec<u8>>> {
+        let finished = self.finish(git, &[])?;
         if finished.status.code() == Some(1) {
             return Ok(None);
         }
@@ -137,7 +125,9 @@ impl Repository {
 
     /// The id of the object that `name` stands for.
     pub fn resolve(&self, name: impl AsRef<OsStr>) -> io::Result<Option<String>> {
-        let id = self.answer(["rev-parse".as_ref(), "-q".as_ref(), "--verify".as_ref(), name.as_ref()])?;
+        let mut git = self.git(&["rev-parse", "-q", "--verify"]);
+        git.arg(name);
+        let id = self.answer(git)?;
         Ok(id.as_deref().map(line_of))
     }
 
@@ -146,13 +136,8 @@ impl Repository {
         if self.scope.as_os_str().is_empty() {
             return Ok(false);
         }
-        let mut git = self.git(["--no-literal-pathspecs", "check-ignore", "-q", "."]);
+        let mut git = self.git(&["--no-literal-pathspecs", "check-ignore", "-q", "."]);
         git.current_dir(self.top.join(&self.scope));
         Ok(self.finish(git, &[])?.status.success())
     }
-}
-
-/// The output of a command that prints one line.
-pub fn line_of(output: &[u8]) -> String {
-    String::from_utf8_lossy(output).trim_end().into()
 }

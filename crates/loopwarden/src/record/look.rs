@@ -47,7 +47,7 @@ pub struct RepositoryLook {
     unread: BTreeSet<PathBuf>,
 }
 
-pub struct Looker {
+pub struct WorkReader {
     pub rules: PathRules,
     pub hasher: Hasher,
     filter: OutputFilter<Entry>,
@@ -91,7 +91,7 @@ impl RepositoryLook {
     }
 }
 
-impl Looker {
+impl WorkReader {
     pub fn new(rules: PathRules) -> Self {
         Self { rules, hasher: Hasher::default(), filter: OutputFilter::new(), committed: BTreeMap::new() }
     }
@@ -114,7 +114,9 @@ impl Looker {
         {
             let nested = Repository::open(&self.rules.project, &dir, commands);
             match nested.and_then(|nested| self.look_at(&nested, &mut waiting)) {
-                Ok(look) => drop(repositories.insert(dir, look)),
+                Ok(look) => {
+                    repositories.insert(dir, look);
+                }
                 // It is damaged, or is a submodule that is not checked out.
                 Err(error) if error.kind() == ErrorKind::Other => {}
                 Err(error) => return Err(error),

@@ -6,7 +6,8 @@ use std::io;
 use std::path::PathBuf;
 
 use super::entry::Entry;
-use super::git::{Repository, fields, path_of};
+use super::git::Repository;
+use crate::probe::git::{fields, path_of};
 
 /// A path whose entry differs between two trees.
 pub struct TreeChange {
@@ -23,8 +24,8 @@ pub struct CommitHeader {
     pub subject: String,
 }
 
-const RAW_DIFF: [&str; 8] =
-    ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-textconv", "--no-ext-diff", "--ignore-submodules=none"];
+const RAW_DIFF: &[&str] =
+    &["diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-textconv", "--no-ext-diff", "--ignore-submodules=none"];
 
 pub fn words(line: &[u8], most: usize) -> Vec<&[u8]> {
     line.splitn(most, |byte| *byte == b' ').collect()
@@ -91,7 +92,7 @@ impl Repository {
         if old == new {
             return Ok(Vec::new());
         }
-        let output = self.output(RAW_DIFF.into_iter().chain([old, new]))?;
+        let output = self.output(&[RAW_DIFF, &[old, new]].concat())?;
         Ok(parse_raw_diff(&output).into_values().flatten().collect())
     }
 
@@ -100,8 +101,8 @@ impl Repository {
         &self,
         commits: impl IntoIterator<Item = &'a str>,
     ) -> io::Result<BTreeMap<String, Vec<TreeChange>>> {
-        let args = RAW_DIFF.into_iter().chain(["--stdin", "--root", "-m"]);
-        Ok(parse_raw_diff(&self.output_for(args, &one_to_a_line(commits))?))
+        let args = [RAW_DIFF, &["--stdin", "--root", "-m"]].concat();
+        Ok(parse_raw_diff(&self.output_for(&args, &one_to_a_line(commits))?))
     }
 
     /// The newest commits that `revisions` select, children first.
@@ -130,7 +131,7 @@ impl Repository {
 
     /// The commit of each branch, by its name.
     pub fn branches(&self) -> io::Result<BTreeMap<String, String>> {
-        let output = self.output(["for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"])?;
+        let output = self.output(&["for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads"])?;
         let lines = String::from_utf8_lossy(&output);
         Ok(lines.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name.into(), id.into())).collect())
     }
@@ -138,7 +139,7 @@ impl Repository {
     fn list_commits(&self, revisions: &[&str], most: usize, input: &[u8]) -> io::Result<Vec<CommitHeader>> {
         let count = format!("--max-count={most}");
         let options = ["rev-list", "--topo-order", "--encoding=UTF-8", "--format=%H%x00%P%x00%ae %at%x00%s", &count];
-        let output = self.output_for(options.iter().chain(revisions).chain(&["--"]), input)?;
+        let output = self.output_for(&[&options, revisions, &["--"]].concat(), input)?;
         let mut commits = Vec::new();
         for line in String::from_utf8_lossy(&output).lines() {
             if let [id, parents, authorship, subject] = line.splitn(4, '\0').collect::<Vec<_>>()[..] {
@@ -159,7 +160,7 @@ impl Repository {
         if ids.is_empty() {
             return Ok(sizes);
         }
-        let output = self.output_for(["cat-file", "--batch-check"], &one_to_a_line(ids.iter().copied()))?;
+        let output = self.output_for(&["cat-file", "--batch-check"], &one_to_a_line(ids.iter().copied()))?;
         for line in String::from_utf8_lossy(&output).lines() {
             if let Some((id, size)) = line.split_once(" blob ")
                 && let Ok(size) = size.parse()
@@ -184,7 +185,7 @@ impl Repository {
             return Ok(blobs);
         }
         let input = one_to_a_line(wanted.iter().map(|(id, _)| id.as_str()));
-        let output = self.output_for(["cat-file", "--batch"], &input)?;
+        let output = self.output_for(&["cat-file", "--batch"], &input)?;
         let mut rest = output.as_slice();
         for (id, size) in wanted {
             let content = rest.strip_prefix(format!("{id} blob {size}\n").as_bytes());

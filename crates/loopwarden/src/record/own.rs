@@ -11,7 +11,7 @@ use super::git::Repository;
 use super::look::RepositoryLook;
 use super::objects::CommitHeader;
 use super::paths::PathRules;
-use super::reflog::{Making, commits_made};
+use super::reflog::{Origin, commits_made};
 use super::stored::{Commit, OtherCommits, PathChange, RepositoryChange};
 use crate::store::records::RecordStore;
 
@@ -23,7 +23,7 @@ const ENTRIES_PER_COMMIT: usize = 4;
 const FURTHER_ENTRIES: usize = 100;
 
 /// One repository, before and after an iteration.
-pub struct Passage<'a> {
+pub struct CommitTracer<'a> {
     pub repository: &'a Repository,
     pub before: &'a RepositoryLook,
     pub after: &'a RepositoryLook,
@@ -32,10 +32,10 @@ pub struct Passage<'a> {
     pub records: &'a RecordStore,
 }
 
-impl Passage<'_> {
+impl CommitTracer<'_> {
     /// Adds the iteration's commits to `change`, and takes out the paths that only other commits changed. Returns
     /// whether the old HEAD is seen to lead to the new.
-    pub fn narrow(&self, change: &mut RepositoryChange) -> bool {
+    pub fn keep_own_changes(&self, change: &mut RepositoryChange) -> bool {
         self.trace(change).unwrap_or_else(|_| {
             change.other_commits = OtherCommits::Unknown;
             false
@@ -90,7 +90,7 @@ impl Passage<'_> {
     }
 
     /// `None` if git cannot tell.
-    fn made_here(&self, unseen: &[&CommitHeader]) -> io::Result<Option<HashMap<String, Making>>> {
+    fn made_here(&self, unseen: &[&CommitHeader]) -> io::Result<Option<HashMap<String, Origin>>> {
         let Some(new_head) = self.after.committed.head.as_deref().filter(|_| !unseen.is_empty()) else {
             return Ok(Some(HashMap::new()));
         };
@@ -102,12 +102,12 @@ impl Passage<'_> {
     fn drop_copies_of_earlier_commits(
         &self,
         own: &mut Vec<&CommitHeader>,
-        made: &HashMap<String, Making>,
+        made: &HashMap<String, Origin>,
     ) -> io::Result<()> {
-        let fresh = made.iter().filter(|(_, making)| **making == Making::Fresh).map(|(id, _)| id.as_str());
+        let fresh = made.iter().filter(|(_, origin)| **origin == Origin::Fresh).map(|(id, _)| id.as_str());
         let authorships: BTreeSet<String> =
             self.repository.commits_named(fresh)?.into_iter().map(|commit| commit.authorship).collect();
-        own.retain(|commit| made[&commit.id] != Making::Rewritten || authorships.contains(&commit.authorship));
+        own.retain(|commit| made[&commit.id] != Origin::Rewritten || authorships.contains(&commit.authorship));
         Ok(())
     }
 

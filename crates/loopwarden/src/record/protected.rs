@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, ObjectFormat, Versions};
-use super::look::Looker;
+use super::look::WorkReader;
 use super::paths::PathRules;
 use super::stored::PathChange;
 use crate::probe::paths::Glob;
@@ -18,21 +18,21 @@ const MOST_VISITED: usize = 50_000;
 pub struct ProtectedFiles(BTreeMap<PathBuf, Entry>);
 
 impl ProtectedFiles {
-    pub fn find(looker: &mut Looker) -> Self {
+    pub fn find(reader: &mut WorkReader) -> Self {
         let mut paths = BTreeSet::new();
-        for start in starting_points(&looker.rules) {
-            walk(start, &looker.rules, &mut paths);
+        for start in starting_points(&reader.rules) {
+            walk(start, &reader.rules, &mut paths);
         }
-        Self(paths.into_iter().filter_map(|path| Some((path.clone(), read(looker, &path)?))).collect())
+        Self(paths.into_iter().filter_map(|path| Some((path.clone(), read(reader, &path)?))).collect())
     }
 
-    pub fn changes_until(&self, after: &Self, looker: &mut Looker) -> Vec<PathChange> {
+    pub fn changes_until(&self, after: &Self, reader: &mut WorkReader) -> Vec<PathChange> {
         let paths: BTreeSet<&PathBuf> = self.0.keys().chain(after.0.keys()).collect();
         let mut changes = Vec::new();
         for path in paths {
             let before = Versions { work: self.0.get(path).cloned(), ..Versions::default() };
             // A walk that was cut short may have missed a file that is still there.
-            let work = after.0.get(path).cloned().or_else(|| read(looker, path));
+            let work = after.0.get(path).cloned().or_else(|| read(reader, path));
             if before.work != work {
                 changes.push(PathChange::new(path.clone(), before, Versions { work, ..Versions::default() }));
             }
@@ -41,8 +41,8 @@ impl ProtectedFiles {
     }
 }
 
-fn read(looker: &mut Looker, path: &Path) -> Option<Entry> {
-    looker.hasher.entry_at(&looker.rules.project.join(path), ObjectFormat::Sha1)
+fn read(reader: &mut WorkReader, path: &Path) -> Option<Entry> {
+    reader.hasher.entry_at(&reader.rules.project.join(path), ObjectFormat::Sha1)
 }
 
 /// The part of each glob before its first wildcard, and the whole project for a glob that may match at any depth.

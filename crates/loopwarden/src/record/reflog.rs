@@ -9,7 +9,7 @@ use super::git::Repository;
 
 /// How a commit came to be.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Making {
+pub enum Origin {
     Fresh,
     /// From another commit, by an amend or a rebase. It keeps that commit's authorship.
     Rewritten,
@@ -20,15 +20,15 @@ const FRESH: [&str; 6] = ["commit", "commit (initial)", "commit (cherry-pick)", 
 const REWRITING: [&str; 7] = ["(amend)", "(pick)", "(reword)", "(edit)", "(squash)", "(fixup)", "(continue)"];
 
 /// `None` if HEAD only moved to a commit that was there. Git does not translate these words.
-fn making_of(entry: &str) -> Option<Making> {
+fn origin_of(entry: &str) -> Option<Origin> {
     let (action, detail) = entry.split_once(": ").unwrap_or((entry, ""));
     if FRESH.contains(&action) {
         let was_there = action == "cherry-pick" && detail == "fast-forward";
-        (!was_there).then_some(Making::Fresh)
+        (!was_there).then_some(Origin::Fresh)
     } else if REWRITING.iter().any(|step| action.ends_with(step)) {
-        Some(Making::Rewritten)
+        Some(Origin::Rewritten)
     } else if action.ends_with("(merge)") || detail.starts_with("Merge made by") {
-        Some(Making::Merge)
+        Some(Origin::Merge)
     } else {
         None
     }
@@ -42,10 +42,10 @@ pub fn commits_made(
     new_head: &str,
     began: Wall,
     most: usize,
-) -> io::Result<Option<HashMap<String, Making>>> {
+) -> io::Result<Option<HashMap<String, Origin>>> {
     let count = format!("--max-count={most}");
     let args = ["log", "-g", "--no-show-signature", "--date=unix", "--format=%H%x00%gd%x00%gs", &count, "HEAD", "--"];
-    let output = repository.output(args)?;
+    let output = repository.output(&args)?;
     if !output.starts_with(new_head.as_bytes()) {
         return Ok(None);
     }
@@ -57,7 +57,7 @@ pub fn commits_made(
         if Some(id) == old_head && time.is_ok_and(|time| time < began.seconds()) {
             break;
         }
-        made.extend(making_of(entry).map(|making| (id.to_owned(), making)));
+        made.extend(origin_of(entry).map(|origin| (id.to_owned(), origin)));
     }
     Ok(Some(made))
 }

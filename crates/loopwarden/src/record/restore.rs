@@ -46,9 +46,9 @@ impl WorkRecorder {
             (Work::OutsideGit(_), _) => bail!("taking an iteration back needs git"),
             _ => bail!("git could not read the project"),
         };
-        let mut record = Record::new(last.iteration, self.looker.rules.project.clone(), None, Coverage::Complete);
-        for (repository, mut change) in compare(before, now, &mut self.looker, &self.records, commands)? {
-            self.passage(&repository, before, now, last.began).narrow(&mut change);
+        let mut record = Record::new(last.iteration, self.reader.rules.project.clone(), None, Coverage::Complete);
+        for (repository, mut change) in compare(before, now, &mut self.reader, &self.records, commands)? {
+            self.tracer(&repository, before, now, last.began).keep_own_changes(&mut change);
             record.repositories.push(change);
         }
         Ok(record)

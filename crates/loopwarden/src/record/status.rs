@@ -5,12 +5,23 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, parse_mode};
-use super::git::{Repository, fields, line_of, path_of};
+use super::git::Repository;
 use super::objects::words;
+use crate::probe::git::{fields, line_of, path_of};
 
 /// Git does not go into submodules, where it would run their filters. Each gets a status of its own.
-const STATUS: &str = "status --porcelain=v2 -z --branch --no-ahead-behind --untracked-files=all --ignored=matching \
-                      --ignore-submodules=dirty --no-renames --";
+const STATUS: &[&str] = &[
+    "status",
+    "--porcelain=v2",
+    "-z",
+    "--branch",
+    "--no-ahead-behind",
+    "--untracked-files=all",
+    "--ignored=matching",
+    "--ignore-submodules=dirty",
+    "--no-renames",
+    "--",
+];
 
 /// All paths are within the project.
 #[derive(Default)]
@@ -36,7 +47,7 @@ pub struct ChangedFile {
 
 impl Status {
     pub fn of(repository: &Repository) -> io::Result<Self> {
-        let mut git = repository.git(STATUS.split(' '));
+        let mut git = repository.git(STATUS);
         git.arg(Path::new(".").join(&repository.scope));
         let output = repository.finish(git, &[])?.success()?;
         let mut status = Self::default();

@@ -17,9 +17,10 @@ use loopwarden_core::base::text::some_of;
 
 use self::tracked::{Edits, Place};
 use self::work_tree::FileEdit;
-use super::git::{Repository, path_of};
+use super::git::Repository;
 use super::look::is_real_dir;
 use super::stored::{OtherCommits, Record, RepositoryChange};
+use crate::probe::git::path_of;
 use crate::store::records::RecordStore;
 use crate::sys::command::Commands;
 
@@ -157,12 +158,12 @@ pub fn take_back(record: &Record, name: &LoopName, records: &RecordStore, comman
 }
 
 fn unfinished_operation(repository: &Repository) -> io::Result<Option<&'static str>> {
-    let git_dir = repository.output(["rev-parse", "--absolute-git-dir"])?;
+    let git_dir = repository.output(&["rev-parse", "--absolute-git-dir"])?;
     let git_dir = path_of(git_dir.strip_suffix(b"\n").unwrap_or(&git_dir));
     if let Some((_, what)) = UNFINISHED.iter().find(|(file, _)| git_dir.join(file).exists()) {
         return Ok(Some(what));
     }
-    let has_unmerged = !repository.output(["ls-files", "--unmerged"])?.is_empty();
+    let has_unmerged = !repository.output(&["ls-files", "--unmerged"])?.is_empty();
     Ok(has_unmerged.then_some("a merge"))
 }
 
@@ -205,7 +206,7 @@ impl Plan {
         }
         if !self.staged.is_empty() {
             let entries = commit::index_info(repository, &self.staged, &done.commits)?;
-            repository.output_for(commit::UPDATE_INDEX, &entries).context("cannot update the index")?;
+            repository.output_for(&commit::UPDATE_INDEX, &entries).context("cannot update the index")?;
         }
         // Deleting comes first, since a file may take the place of a directory.
         for edit in self.files.iter().filter(|edit| edit.content.is_none()) {
@@ -219,7 +220,7 @@ impl Plan {
         }
         if !self.staged.is_empty() {
             // The new entries lack file times, so some of git's commands would take them for changed.
-            let _ = repository.output(["update-index", "-q", "--ignore-submodules", "--refresh"]);
+            let _ = repository.output(&["update-index", "-q", "--ignore-submodules", "--refresh"]);
         }
         let paths = self.committed.keys().chain(self.staged.keys()).chain(self.files.iter().map(|edit| &edit.path));
         done.files.extend(paths.cloned());

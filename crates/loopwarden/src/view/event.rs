@@ -3,13 +3,14 @@
 use loopwarden_core::alert::{Page, PagePhase};
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::role::Role;
-use loopwarden_core::base::time::{Span, Wall};
+use loopwarden_core::base::time::Wall;
 use loopwarden_core::gate::disk::Tier;
 use loopwarden_core::state::Condition;
 use loopwarden_core::step::{Action, Event, TaskStatus};
 use serde::{Deserialize, Serialize};
 
 use super::local;
+use super::words;
 
 /// A page with the id that its firing, reminders and resolution share.
 #[derive(Serialize)]
@@ -63,10 +64,7 @@ pub fn describe(event: &Event) -> String {
         Event::Iteration { iteration, outcome, reason, duration, cost_usd, verify, .. } => {
             let cost = cost_usd.map(|cost| format!(" and ${cost:.2}")).unwrap_or_default();
             let verify = verify.map(|result| format!("; verify: {result}").replace('_', " ")).unwrap_or_default();
-            format!(
-                "iteration {iteration} {outcome} after {}{cost} ({reason}){verify}",
-                Span((duration * 1000.0) as u64)
-            )
+            format!("iteration {iteration} {outcome} after {}{cost} ({reason}){verify}", words::duration(*duration))
         }
         Event::Task { id, status: TaskStatus::Closed, .. } => format!("the task `{id}` is closed"),
         Event::Task { id, status: TaskStatus::Parked, .. } => format!("the task `{id}` is parked"),

@@ -57,7 +57,7 @@ impl Exposition {
     }
 
     /// A family with one sample for each thing that has a value.
-    fn each<T>(&mut self, name: &'static str, help: &str, labelled: &Labelled<T>, value: impl Fn(&T) -> Option<f64>) {
+    fn each<T>(&mut self, name: &'static str, help: &str, labelled: &Labelled<T>, value: fn(&T) -> Option<f64>) {
         self.start_family(name, help);
         for (key, thing) in &labelled.things {
             if let Some(value) = value(thing) {
@@ -67,7 +67,7 @@ impl Exposition {
     }
 
     /// One sample for each loop and each of `keys`.
-    fn by_loop<K: ToString>(&mut self, loops: &[Status], label: &str, keys: &[K], value: impl Fn(&Status, &K) -> f64) {
+    fn by_loop<K: ToString>(&mut self, loops: &[Status], label: &str, keys: &[K], value: fn(&Status, &K) -> f64) {
         for status in loops {
             for key in keys {
                 self.sample(&[("loop", status.name.as_str()), (label, &key.to_string())], value(status, key));

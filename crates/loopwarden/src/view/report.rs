@@ -1,6 +1,5 @@
 //! A stretch of time: the one Snapshot, and what the journal says led up to it.
 
-mod account;
 pub mod achieved;
 mod headline;
 pub mod history;
@@ -8,6 +7,7 @@ pub mod html;
 mod list;
 mod picture;
 mod sections;
+mod summary;
 pub mod text;
 
 use std::path::Path;
@@ -17,7 +17,7 @@ use loopwarden_core::base::time::{Span, Wall};
 use loopwarden_core::status::Status;
 use serde::Serialize;
 
-use self::history::{History, Record};
+use self::history::{History, LoopHistory};
 use self::picture::Period;
 use super::dated;
 use super::snapshot::Snapshot;
@@ -127,7 +127,7 @@ impl Report {
     }
 
     /// The loops in trouble first.
-    fn records(&self) -> Vec<(&str, &Record)> {
+    fn records(&self) -> Vec<(&str, &LoopHistory)> {
         let mut records: Vec<_> = self.history.loops.iter().map(|(name, record)| (name.as_str(), record)).collect();
         records.sort_by_cached_key(|(name, _)| !self.status_of(name).is_some_and(|status| status.needs_attention));
         records
@@ -149,7 +149,7 @@ impl Report {
 
 struct Project<'a> {
     path: Option<&'a str>,
-    loops: Vec<(&'a str, &'a Record)>,
+    loops: Vec<(&'a str, &'a LoopHistory)>,
 }
 
 impl Project<'_> {

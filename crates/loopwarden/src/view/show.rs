@@ -1,18 +1,18 @@
-//! One iteration, and what an undo of it did.
+//! One iteration, in words and as JSON.
 
 pub mod page;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::text::{count, excerpt, plain};
-use loopwarden_core::base::time::{Span, Wall};
+use loopwarden_core::base::time::Wall;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::local;
+use super::words::{self, short_id};
 use crate::record::stored::{ChangeKind, Coverage, LineCounts, OtherCommits, Record};
-use crate::record::undo::{Refusal, TakenBack, Undo};
 
 /// `--json` has them all.
 const MOST_LISTED: usize = 200;
@@ -81,15 +81,11 @@ struct ShownFile {
     kept: bool,
 }
 
-fn text_of(path: &Path) -> String {
+pub(super) fn text_of(path: &Path) -> String {
     path.to_string_lossy().into()
 }
 
-fn short_id(id: &str) -> &str {
-    id.get(..10).unwrap_or(id)
-}
-
-fn in_repository(dir: &str) -> String {
+pub(super) fn in_repository(dir: &str) -> String {
     if dir.is_empty() { String::new() } else { format!(" (in {dir})") }
 }
 
@@ -105,7 +101,7 @@ fn describe(other_commits: OtherCommits) -> Option<&'static str> {
 }
 
 /// A heading and its lines, or nothing if there are none.
-fn section(heading: &str, lines: Vec<String>) -> String {
+pub(super) fn section(heading: &str, lines: Vec<String>) -> String {
     if lines.is_empty() {
         return String::new();
     }
@@ -176,8 +172,8 @@ impl ShownIteration {
             ("verify", event.verify.as_ref().map(|verify| verify.replace('_', " "))),
             ("command", event.command.clone()),
             ("ended", event.at.map(local)),
-            ("took", event.duration.map(|seconds| Span((seconds * 1000.0) as u64).to_string())),
-            ("cost", event.cost_usd.map(|cost| format!("${cost:.2}"))),
+            ("took", event.duration.map(words::duration)),
+            ("cost", event.cost_usd.map(words::dollars)),
             ("undone", self.undone.then(|| "yes".into())),
             ("note", self.note.clone()),
         ];
@@ -235,58 +231,4 @@ impl Logs {
         }
         text
     }
-}
-
-fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
-    paths.into_iter().map(|path| text_of(path)).collect()
-}
-
-pub fn undo_text(iteration: u64, undo: &Undo) -> String {
-    let done = match undo {
-        Undo::Done(done) => done,
-        Undo::Refused(Refusal::Conflicts(paths)) => {
-            let files = section("Later changes conflict with taking it back in", names(paths));
-            return format!("iteration {iteration} is not taken back, and nothing has changed\n{files}");
-        }
-        Undo::Refused(refusal) => return plain(&format!("iteration {iteration} is not taken back: {refusal}\n")),
-    };
-    let mut text = if done.files.is_empty() {
-        format!("there is nothing to take back of iteration {iteration}\n")
-    } else {
-        format!("iteration {iteration} is taken back\n")
-    };
-    let commit_line = |(dir, id): (&PathBuf, &String)| format!("{}{}", short_id(id), in_repository(&text_of(dir)));
-    text += &section("New commit", done.commits.iter().map(commit_line).collect());
-    text += &section("Taken back", names(&done.files));
-    text += &section("Left as they are, since their content was not kept", names(&done.left));
-    text += &section("Left as they are, since they lie outside the project's directory", done.outside.clone());
-    if done.keeps_other_commits {
-        text += "\nIt pulled, merged or changed branch. The commits that it did not make stay.\n";
-    }
-    text + &section("The files that were overwritten or deleted are copied to", names(&done.copies))
-}
-
-pub fn undo_json(name: &LoopName, iteration: u64, undo: &Undo) -> Value {
-    let nothing = TakenBack::default();
-    let (result, done, refusal) = match undo {
-        Undo::Done(done) if done.files.is_empty() => ("nothing", done, None),
-        Undo::Done(done) => ("undone", done, None),
-        Undo::Refused(refusal @ Refusal::Conflicts(_)) => ("conflict", &nothing, Some(refusal)),
-        Undo::Refused(refusal) => ("refused", &nothing, Some(refusal)),
-    };
-    let conflicts = if let Some(Refusal::Conflicts(paths)) = refusal { names(paths) } else { Vec::new() };
-    let commits = done.commits.iter().map(|(dir, id)| json!({ "id": id, "repository": text_of(dir) }));
-    json!({
-        "loop": name,
-        "iteration": iteration,
-        "result": result,
-        "reason": refusal.map(Refusal::to_string),
-        "conflicts": conflicts,
-        "commits": commits.collect::<Vec<_>>(),
-        "files": names(&done.files),
-        "left": names(&done.left),
-        "outside": done.outside,
-        "keeps_other_commits": done.keeps_other_commits,
-        "copies": done.copies.as_deref().map(text_of),
-    })
 }

@@ -2,6 +2,7 @@
 
 use loopwarden_core::alert::Cause;
 use loopwarden_core::base::outcome::Outcome;
+use loopwarden_core::base::time::Span;
 use loopwarden_core::review::VerifyResult;
 use loopwarden_core::state::Condition;
 
@@ -104,4 +105,13 @@ pub fn cause(cause: Cause) -> String {
 
 pub fn dollars(cost: f64) -> String {
     format!("${cost:.2}")
+}
+
+pub fn duration(seconds: f64) -> String {
+    Span((seconds * 1000.0) as u64).to_string()
+}
+
+/// Of a commit.
+pub fn short_id(id: &str) -> &str {
+    id.get(..10).unwrap_or(id)
 }

@@ -7,15 +7,14 @@ use loopwarden_core::select::TaskState;
 
 use crate::backlog::directory::{LARGEST_FILE, check_merged};
 use crate::backlog::fields::{self, Fault, Field};
-use crate::backlog::source::decode;
+use crate::backlog::source::read_text_file;
 use crate::backlog::{front_matter, status};
-use crate::sys::file::read_file;
 
 /// It lies in the project's root, and takes the place of the config in the folder.
 const ROOT_FILE: &str = "backlog.config.yml";
 
 fn text_of(path: &Path) -> Option<String> {
-    read_file(path, LARGEST_FILE).ok().map(decode)
+    read_text_file(path, LARGEST_FILE).ok()
 }
 
 /// Backlog.md reads its config key by key, so the whole need not be YAML.
@@ -68,7 +67,7 @@ impl Default for Statuses {
 impl Statuses {
     pub fn of(root: &Path) -> Result<Self> {
         let Some(file) = file_for(root) else { return Ok(Self::default()) };
-        let text = decode(read_file(&file, LARGEST_FILE).with_context(|| format!("cannot read {}", file.display()))?);
+        let text = read_text_file(&file, LARGEST_FILE).with_context(|| format!("cannot read {}", file.display()))?;
         let field = check_merged(&text).and_then(|()| setting(&text, "statuses"));
         let field = field.map_err(|(line, fault)| anyhow!("{}:{line}: {fault}", file.display()))?;
         let names = field.as_ref().map(Field::ids).unwrap_or_default();

@@ -4,15 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::split_words;
+
 const LONGEST_ID: usize = 48;
 /// The hex digits that end an id whose words are too many or none.
 const HASH_DIGITS: usize = 6;
 
 /// From the words, and not the line, so that an item keeps its claim when others are added above it.
 pub fn id_of(title: &str) -> String {
-    let lower = title.to_lowercase();
-    let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let id = words.join("-");
+    let id = split_words(&title.to_lowercase()).join("-");
     if (1..=LONGEST_ID).contains(&id.chars().count()) {
         return id;
     }

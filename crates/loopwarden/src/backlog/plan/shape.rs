@@ -122,8 +122,8 @@ impl Shape {
         if self.style == Style::Boxes {
             let has_own_box = section.text.is_some_and(|text| text.trim_start_matches("- ").starts_with("[ ]"));
             let is_listed = heading.numbering.is_some() || section.is_in_column && !section.is_in_task;
-            return has_own_box
-                || is_listed && (contents.state.is_some() && !heading.is_notes || contents.has_criteria_boxes);
+            let has_status = contents.state.is_some() && !heading.is_notes;
+            return has_own_box || is_listed && (has_status || contents.has_criteria_boxes);
         }
         let has_marked_sibling = self.marked_levels & (1 << section.level) != 0;
         match heading.numbering {

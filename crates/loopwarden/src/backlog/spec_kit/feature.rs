@@ -5,9 +5,9 @@ use std::{env, fs};
 
 use serde::Deserialize;
 
-use crate::backlog::source::decode;
+use crate::backlog::source::read_text_file;
+use crate::probe::repository::git_dir;
 use crate::probe::repository::top_of;
-use crate::sys::file::read_file;
 
 const LARGEST_FILE: usize = 64 << 10;
 const FEWEST_DIGITS: usize = 3;
@@ -32,22 +32,15 @@ fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn text_of(path: &Path) -> Option<String> {
-    read_file(path, LARGEST_FILE).ok().map(decode)
-}
-
 fn marked_directory(project: &Path) -> Option<String> {
-    let marker: Marker = serde_json::from_str(&text_of(&project.join(".specify/feature.json"))?).ok()?;
+    let text = read_text_file(&project.join(".specify/feature.json"), LARGEST_FILE).ok()?;
+    let marker: Marker = serde_json::from_str(&text).ok()?;
     // spec-kit's PowerShell scripts write backslashes.
     Some(marker.feature_directory.replace('\\', "/")).filter(|directory| !directory.is_empty())
 }
 
 fn branch(project: &Path) -> Option<String> {
-    let top = top_of(project)?;
-    // In a linked worktree, `.git` is a file that names the directory.
-    let link = text_of(&top.join(".git"));
-    let git_dir = link.as_deref().and_then(|link| link.strip_prefix("gitdir:")).map_or(".git", str::trim);
-    let head = text_of(&top.join(git_dir).join("HEAD"))?;
+    let head = read_text_file(&git_dir(top_of(project)?)?.join("HEAD"), LARGEST_FILE).ok()?;
     Some(head.trim().strip_prefix("ref: refs/heads/")?.into())
 }
 

@@ -6,22 +6,18 @@ use loopwarden_core::base::name::LoopName;
 use super::plan::move_command;
 use crate::act::worktree::LoopWorktree;
 use crate::command::run::Plan;
-use crate::config::work::TaskSource;
 use crate::config::{Borrowing, LoopTable};
 use crate::context::Context;
-use crate::probe::branch::ask;
+use crate::probe::git::ask;
 use crate::sys::console::say;
 
 /// Makes the loop's worktree if need be, and moves the work there. The prompt file stays the operator's own.
 pub fn enter(context: &Context, name: &LoopName, flags: &mut LoopTable, plan: &mut Plan) -> Result<Context> {
     let top = context.top().context("--worktree needs a git repository, and the project is in none")?;
     let commands = context.config.commands();
-    let backlog = match context.config.task_source() {
-        Some(TaskSource::File { place, .. }) => Some(place.0.as_path()),
-        Some(TaskSource::Command(_)) | None => None,
-    };
+
     let mut worktree = LoopWorktree::of(&context.store, name, commands.clone());
-    let is_new = worktree.provide(top, backlog).context("cannot make the loop's worktree")?;
+    let is_new = worktree.provide(top, context.config.task_file()).context("cannot make the loop's worktree")?;
     say!("{name}: works on the branch {} in {}", worktree.branch, worktree.path.display());
     if !is_new {
         let lacking = format!("{}..HEAD", worktree.branch);

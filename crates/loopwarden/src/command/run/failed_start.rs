@@ -6,7 +6,6 @@ use anyhow::Error;
 use loopwarden_core::base::role::Role;
 use loopwarden_core::iteration::Exit;
 use loopwarden_core::run::{Ending, RunError};
-use loopwarden_core::state::State;
 use loopwarden_core::step::Fact;
 
 use crate::drive::Driver;
@@ -29,12 +28,11 @@ impl From<Error> for StartFault {
 pub fn note_failed_start(mut driver: Driver, fault: StartFault, is_of_timer: bool) -> Error {
     let is_of_command = matches!(fault, StartFault::Command(_));
     let (StartFault::Command(error) | StartFault::Other(error)) = fault;
-    let store = &driver.context.store;
-    let state: State = store.peek(&store.state_file(&driver.name));
+    let state = driver.context.state_of(&driver.name);
     if state.run.last.is_none() || io::stderr().is_terminal() {
         return error;
     }
-    let mut hold = LoopHold::new(store, &driver.name);
+    let mut hold = LoopHold::new(&driver.context.store, &driver.name);
     if hold.keep().is_err() {
         return error;
     }
@@ -44,7 +42,8 @@ pub fn note_failed_start(mut driver: Driver, fault: StartFault, is_of_timer: boo
     if is_of_command {
         facts.extend([Fact::Iteration, Fact::Started { attended: false }, Fact::Ended(Exit::error(&why))]);
     }
-    facts.extend(Ending::Error(RunError::CannotStart(why)).facts(is_of_command.into(), None, is_of_timer));
+    let iterations = if is_of_command { 1 } else { 0 };
+    facts.extend(Ending::Error(RunError::CannotStart(why)).facts(iterations, None, is_of_timer));
     let _ = driver.step(Role::Runner, facts);
     Deliverers::drain(driver.context);
     error

@@ -11,7 +11,7 @@ use loopwarden_core::run::{Job, JobEnd, JobId, JobValue};
 use loopwarden_core::step::Fact;
 
 use super::mailbox::{Message, Sender};
-use super::workplace::{EndedIteration, Workplace};
+use super::run_context::{EndedIteration, RunContext};
 use super::{lease, orphans, review};
 use crate::drive::Driver;
 use crate::sys::command::{Commands, JobControl, Variables};
@@ -21,7 +21,7 @@ use crate::sys::panics;
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Jobs {
-    workplace: Arc<Workplace>,
+    run: Arc<RunContext>,
     sender: Sender,
     running: BTreeMap<JobId, Arc<JobControl>>,
     cancelled: Vec<Arc<JobControl>>,
@@ -31,9 +31,9 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    pub fn new(workplace: Workplace, sender: Sender) -> Self {
+    pub fn new(run: RunContext, sender: Sender) -> Self {
         Self {
-            workplace: Arc::new(workplace),
+            run: Arc::new(run),
             sender,
             running: BTreeMap::new(),
             cancelled: Vec::new(),
@@ -45,46 +45,38 @@ impl Jobs {
     /// `variables` are for a command of the user's.
     pub fn start(&mut self, id: JobId, job: Job, variables: Variables, driver: &Driver) -> io::Result<()> {
         let control = Arc::new(JobControl::default());
-        let workplace = self.workplace.clone();
+        let running = control.clone();
+        let run = self.run.clone();
         // The runner times a job of one command, since it knows how long that was frozen.
         let untimed = Commands::of_job(control.clone(), Duration::MAX);
         let timed = Commands::of_job(control.clone(), driver.context.config.command_timeout());
         let thread = JobThread { id, control: control.clone(), sender: self.sender.clone() };
         match job {
-            Job::EndOrphans(order) => {
-                let control = control.clone();
-                thread.spawn(move || orphans::end(&workplace, &order, &variables, &control, &timed))
-            }
-            Job::DoneWhen => thread.spawn(move || workplace.check_done(&variables, &untimed)),
-            Job::Survey => thread.spawn(move || workplace.survey(&timed)),
-            Job::Reclaim(place) => thread.spawn(move || workplace.reclaim(place, &variables, &untimed)),
-            Job::Claim { work, only_for_tasks } => {
-                thread.spawn(move || lease::claim(&workplace, *work, only_for_tasks))
-            }
-            Job::KeepLease(claim) => {
-                let control = control.clone();
-                thread.spawn(move || lease::keep(&workplace, &claim, &control))
-            }
-            Job::LookAtWork(lost) => thread.spawn(move || review::look(&workplace, lost, &timed)),
+            Job::EndOrphans(order) => thread.spawn(move || orphans::end(&run, &order, &variables, &control, &timed)),
+            Job::DoneWhen => thread.spawn(move || run.check_done(&variables, &untimed)),
+            Job::Survey => thread.spawn(move || run.survey(&timed)),
+            Job::Reclaim(place) => thread.spawn(move || run.reclaim(place, &variables, &untimed)),
+            Job::Claim { work, only_for_tasks } => thread.spawn(move || lease::claim(&run, *work, only_for_tasks)),
+            Job::KeepLease(claim) => thread.spawn(move || lease::keep(&run, &claim, &control)),
+            Job::LookAtWork(lost) => thread.spawn(move || review::look(&run, lost, &timed)),
             Job::RecordWork { iteration } => {
                 let last_words = self.last_words.take();
-                thread.spawn(move || review::record(&workplace, iteration, last_words, &timed))
+                thread.spawn(move || review::record(&run, iteration, last_words, &timed))
             }
-            Job::MeasureProgress => thread.spawn(move || workplace.measure_progress(&variables, &untimed)),
+            Job::MeasureProgress => thread.spawn(move || run.measure_progress(&variables, &untimed)),
             Job::Verify { iteration } => {
-                let control = control.clone();
-                thread.spawn(move || review::verify(&workplace, iteration, variables, &control, &timed))
+                thread.spawn(move || review::verify(&run, iteration, variables, &control, &timed))
             }
-            Job::Undo { iteration } => thread.spawn(move || review::undo(&workplace, iteration, &timed)),
-            Job::Launch(launch) => thread.spawn_for_message(move || match workplace.launch(launch, variables) {
+            Job::Undo { iteration } => thread.spawn(move || review::undo(&run, iteration, &timed)),
+            Job::Launch(launch) => thread.spawn_for_message(Box::new(move || match run.launch(launch, variables) {
                 Ok(launched) => Message::Launched(id, Box::new(launched)),
                 Err(error) => Message::JobEnded(id, JobEnd::NotStarted(format!("{error:#}"))),
-            }),
-            Job::TreeCommand(which) => thread.spawn(move || workplace.run_tree_command(which, &variables, &untimed)),
-            Job::Settle(settle) => thread.spawn(move || lease::settle(&workplace, &settle, &timed)),
+            })),
+            Job::TreeCommand(which) => thread.spawn(move || run.run_tree_command(which, &variables, &untimed)),
+            Job::Settle(settle) => thread.spawn(move || lease::settle(&run, &settle, &timed)),
             Job::After => {
                 let ended = std::mem::take(&mut self.ended);
-                thread.spawn(move || workplace.run_after(ended, variables, &untimed))
+                thread.spawn(move || run.run_after(ended, variables, &untimed))
             }
             Job::Diagnose(request) => {
                 let diagnosis = driver.halt_diagnosis(request);
@@ -95,7 +87,7 @@ impl Jobs {
                 })
             }
         }?;
-        self.running.insert(id, control);
+        self.running.insert(id, running);
         Ok(())
     }
 
@@ -152,10 +144,11 @@ struct JobThread {
 impl JobThread {
     fn spawn(self, work: impl FnOnce() -> JobEnd + Send + 'static) -> io::Result<()> {
         let id = self.id;
-        self.spawn_for_message(move || Message::JobEnded(id, work()))
+        self.spawn_for_message(Box::new(move || Message::JobEnded(id, work())))
     }
 
-    fn spawn_for_message(self, work: impl FnOnce() -> Message + Send + 'static) -> io::Result<()> {
+    /// The work is boxed, so that the code that starts a thread is compiled once, and not for each job.
+    fn spawn_for_message(self, work: Box<dyn FnOnce() -> Message + Send>) -> io::Result<()> {
         thread::Builder::new().spawn(move || {
             let panicked = || Message::JobEnded(self.id, JobEnd::NotStarted("its thread has panicked".into()));
             let end = panics::catch(work).unwrap_or_else(panicked);

@@ -7,7 +7,7 @@ use loopwarden_core::review::deleted_tasks;
 use loopwarden_core::run::{Claimed, HeldClaim, JobEnd, JobValue, Settle};
 use loopwarden_core::select::{Holder, Lease, Remaining, Work};
 
-use super::workplace::Workplace;
+use super::run_context::RunContext;
 use crate::claims::{Claims, Unreachable};
 use crate::sys::command::{Commands, JobControl};
 use crate::sys::console::warn;
@@ -17,8 +17,8 @@ use crate::{backlog, sys};
 /// A renewal gets this long even when the lease is about to run out.
 const SHORTEST_ATTEMPT: Duration = Duration::from_millis(200);
 
-fn holder(workplace: &Workplace) -> Holder {
-    workplace.context.living_holder(workplace.name.as_str(), false)
+fn holder(run: &RunContext) -> Holder {
+    run.context.living_holder(run.name.as_str(), false)
 }
 
 fn end_of_failure(error: &Error) -> JobEnd {
@@ -26,12 +26,12 @@ fn end_of_failure(error: &Error) -> JobEnd {
     if error.is::<Unreachable>() { JobEnd::Unreachable(why) } else { JobEnd::Failed(why) }
 }
 
-pub fn claim(workplace: &Workplace, mut work: Work, only_for_tasks: bool) -> JobEnd {
-    let context = &workplace.context;
-    let holder = holder(workplace);
+pub fn claim(run: &RunContext, mut work: Work, only_for_tasks: bool) -> JobEnd {
+    let context = &run.context;
+    let holder = holder(run);
     let policy = context.config.select_policy();
     let since = sys::wall();
-    *locked(&workplace.task_count) = work.backlog.len();
+    *locked(&run.task_count) = work.backlog.len();
     let claimed = context.claims().transact(|ledger| {
         let remaining = ledger.remaining(&work.backlog, sys::wall());
         if only_for_tasks && remaining != Remaining::Work {
@@ -39,7 +39,7 @@ pub fn claim(workplace: &Workplace, mut work: Work, only_for_tasks: bool) -> Job
         }
         let claim = if only_for_tasks { Work::claim_without_idling } else { Work::claim };
         let ranking = claim(&work, ledger, &holder, context.config.ttl(), &policy, sys::wall());
-        *locked(&workplace.open_tasks) = ledger.attempts.open_ids(&work.backlog);
+        *locked(&run.open_tasks) = ledger.attempts.open_ids(&work.backlog);
         let claimed = match ranking.pick() {
             Some(pick) => Claimed::Work(HeldClaim { pick, since }),
             None => Claimed::Nothing(ranking.why_nothing()),
@@ -56,8 +56,8 @@ pub fn claim(workplace: &Workplace, mut work: Work, only_for_tasks: bool) -> Job
 }
 
 /// Renews the claim until the job is cancelled, or the agent has settled it. It fails if the lease is lost.
-pub fn keep(workplace: &Workplace, claim: &HeldClaim, job: &JobControl) -> JobEnd {
-    let mut renewals = Renewals::new(workplace, claim);
+pub fn keep(run: &RunContext, claim: &HeldClaim, job: &JobControl) -> JobEnd {
+    let mut renewals = Renewals::new(run, claim);
     while !job.is_cancelled_within(renewals.time_until_next()) {
         let asked_at = Instant::now();
         match renewals.renew(asked_at) {
@@ -74,16 +74,16 @@ pub fn keep(workplace: &Workplace, claim: &HeldClaim, job: &JobControl) -> JobEn
 }
 
 /// If the agent has called `done` itself, its word on the claim stands.
-pub fn settle(workplace: &Workplace, Settle { claim, settlement, attempt }: &Settle, commands: &Commands) -> JobEnd {
-    let context = &workplace.context;
-    let holder = holder(workplace);
+pub fn settle(run: &RunContext, Settle { claim, settlement, attempt }: &Settle, commands: &Commands) -> JobEnd {
+    let context = &run.context;
+    let holder = holder(run);
     let policy = context.config.select_policy();
     // A backlog that cannot be read now is reported by the next survey.
     let found = attempt.as_ref().and_then(|_| backlog::read(&context.config, &context.project, commands).ok());
     let backlog = found.map(|found| found.backlog);
     let order = backlog.as_ref().map(|backlog| backlog.order).unwrap_or_default();
-    let open_before = locked(&workplace.open_tasks).clone();
-    let count_before = *locked(&workplace.task_count);
+    let open_before = locked(&run.open_tasks).clone();
+    let count_before = *locked(&run.task_count);
     let settled = context.claims().transact(|ledger| {
         let now = sys::wall();
         if let Some(HeldClaim { pick, since }) = claim
@@ -116,13 +116,13 @@ struct Renewals<'a> {
 }
 
 impl<'a> Renewals<'a> {
-    fn new(workplace: &Workplace, claim: &'a HeldClaim) -> Self {
-        let holder = holder(workplace);
-        let ttl = workplace.context.config.ttl();
+    fn new(run: &RunContext, claim: &'a HeldClaim) -> Self {
+        let holder = holder(run);
+        let ttl = run.context.config.ttl();
         let trusted_for = holder.trusts_for(ttl).map(Duration::from);
         let age = sys::wall().since(claim.since).into();
         Self {
-            claims: workplace.context.claims(),
+            claims: run.context.claims(),
             claim,
             period: holder.renews_every(ttl).into(),
             holder,

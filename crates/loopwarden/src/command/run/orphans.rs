@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use loopwarden_core::run::{EndOrphans, JobEnd, JobValue};
 
-use super::workplace::Workplace;
+use super::run_context::RunContext;
 use crate::sys::command::{Commands, JobControl, Variables};
 use crate::sys::console::warn;
 use crate::sys::orphans;
@@ -14,7 +14,7 @@ use crate::sys::signals::SIGTERM;
 const TIME_TO_DIE: Duration = Duration::from_secs(5);
 
 pub fn end(
-    workplace: &Workplace,
+    run: &RunContext,
     EndOrphans { agent, grace, is_first_try }: &EndOrphans,
     variables: &Variables,
     job: &JobControl,
@@ -34,7 +34,7 @@ pub fn end(
     tree.kill();
     job.remove(&tree);
     if *is_first_try
-        && let Some(kill) = &workplace.settings.keys.kill
+        && let Some(kill) = &run.settings.keys.kill
         && let Err(error) = commands.run(kill, variables, &[])
     {
         warn!("the kill command failed: {error}");

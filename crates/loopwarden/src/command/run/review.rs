@@ -11,7 +11,7 @@ use loopwarden_core::review::{VerifyFailure, telling_end};
 use loopwarden_core::run::{JobEnd, JobValue};
 
 use super::progress::is_shared;
-use super::workplace::Workplace;
+use super::run_context::RunContext;
 use crate::command::hook::secrets_in_environment;
 use crate::config::{self, Config, LoopTable};
 use crate::record;
@@ -32,7 +32,7 @@ pub struct Configured {
 
 impl Configured {
     /// `None` also for a loop without verify, which has none to lose.
-    fn read(Workplace { context, name, settings, .. }: &Workplace) -> Option<Self> {
+    fn read(RunContext { context, name, settings, .. }: &RunContext) -> Option<Self> {
         settings.keys.verify.as_ref()?;
         let file = match &context.named_config {
             Some(file) => Some(file.clone()),
@@ -53,27 +53,27 @@ impl Configured {
 }
 
 /// What changes in a work tree that another loop shares says nothing about this one.
-fn shares_work_tree(Workplace { context, name, .. }: &Workplace) -> bool {
+fn shares_work_tree(RunContext { context, name, .. }: &RunContext) -> bool {
     is_shared(&context.store, name, &context.project)
 }
 
-pub fn look(workplace: &Workplace, lost: Vec<LostWork>, commands: &Commands) -> JobEnd {
-    let is_shared = shares_work_tree(workplace);
-    let mut work = locked(&workplace.work);
+pub fn look(run: &RunContext, lost: Vec<LostWork>, commands: &Commands) -> JobEnd {
+    let is_shared = shares_work_tree(run);
+    let mut work = locked(&run.work);
     work.was_shared = is_shared;
-    work.configured = Configured::read(workplace);
+    work.configured = Configured::read(run);
     let has_uncommitted = !is_shared && work.recorder.before(commands);
     if let Some(why) = work.recorder.fault().filter(|_| !is_shared) {
         return JobEnd::Failed(why);
     }
-    let recovered = lost.into_iter().filter(|lost| record::is_reachable(&workplace.context.project, lost, commands));
+    let recovered = lost.into_iter().filter(|lost| record::is_reachable(&run.context.project, lost, commands));
     JobEnd::Passed(JobValue::Look { has_uncommitted, recovered: recovered.map(|lost| lost.head).collect() })
 }
 
-pub fn record(workplace: &Workplace, iteration: u64, last_words: Option<String>, commands: &Commands) -> JobEnd {
-    let mut work = locked(&workplace.work);
-    let verify_edit = work.configured.take().and_then(|before| before.edit_until(Configured::read(workplace)?));
-    if work.was_shared || shares_work_tree(workplace) {
+pub fn record(run: &RunContext, iteration: u64, last_words: Option<String>, commands: &Commands) -> JobEnd {
+    let mut work = locked(&run.work);
+    let verify_edit = work.configured.take().and_then(|before| before.edit_until(Configured::read(run)?));
+    if work.was_shared || shares_work_tree(run) {
         work.recorder.note_unmeasured(iteration, last_words);
         return JobEnd::Passed(JobValue::Changes(Box::new(Changes { verify_edit, ..Changes::default() })));
     }
@@ -84,8 +84,8 @@ pub fn record(workplace: &Workplace, iteration: u64, last_words: Option<String>,
     }
 }
 
-pub fn undo(workplace: &Workplace, iteration: u64, commands: &Commands) -> JobEnd {
-    match locked(&workplace.work).recorder.restore(iteration, commands) {
+pub fn undo(run: &RunContext, iteration: u64, commands: &Commands) -> JobEnd {
+    match locked(&run.work).recorder.restore(iteration, commands) {
         Ok(None) => JobEnd::Passed(JobValue::Nothing),
         Ok(Some(what_stays)) => JobEnd::Passed(JobValue::PartlyUndone(what_stays)),
         Err(error) => JobEnd::Failed(format!("{error:#}")),
@@ -94,26 +94,26 @@ pub fn undo(workplace: &Workplace, iteration: u64, commands: &Commands) -> JobEn
 
 /// `iteration` is `None` for the baseline. The runner keeps the time, and cancels `job` when it is up.
 pub fn verify(
-    workplace: &Workplace,
+    run: &RunContext,
     iteration: Option<u64>,
     mut variables: Variables,
     job: &JobControl,
     commands: &Commands,
 ) -> JobEnd {
-    let Some(line) = &workplace.settings.keys.verify else { return JobEnd::NotStarted("it is not set".into()) };
+    let Some(line) = &run.settings.keys.verify else { return JobEnd::NotStarted("it is not set".into()) };
     if let Some(iteration) = iteration {
         variables.push(("LOOPWARDEN_ITERATION", iteration.to_string().into()));
     }
-    let mut log = open_log(workplace, iteration);
+    let mut log = open_log(run, iteration);
     let mut output = VecDeque::new();
-    locked(&workplace.work).recorder.before_verify(commands);
+    locked(&run.work).recorder.before_verify(commands);
     let result = run_logged(line, &variables, job, |bytes| {
         log.write(bytes);
         output.extend(bytes);
         let excess = output.len().saturating_sub(SEARCHED_OUTPUT);
         output.drain(..excess);
     });
-    locked(&workplace.work).recorder.after_verify(commands);
+    locked(&run.work).recorder.after_verify(commands);
 
     let output = telling_end(&String::from_utf8_lossy(output.make_contiguous()), &secrets_in_environment());
     let (how, not_started) = match result {
@@ -121,13 +121,13 @@ pub fn verify(
             return JobEnd::Passed(JobValue::Verified { failure: None, not_started: None });
         }
         Ok(Some(status)) => (describe(status), why_not_started(status, &output)),
-        Ok(None) => (format!("it did not end within verify_timeout, {}", workplace.settings.verify_timeout()), None),
+        Ok(None) => (format!("it did not end within verify_timeout, {}", run.settings.verify_timeout()), None),
         Err(error) => (error.to_string(), Some(error.to_string())),
     };
     JobEnd::Passed(JobValue::Verified { failure: Some(VerifyFailure { how, output }), not_started })
 }
 
-fn open_log(Workplace { context, name, settings, .. }: &Workplace, iteration: Option<u64>) -> OutputLog {
+fn open_log(RunContext { context, name, settings, .. }: &RunContext, iteration: Option<u64>) -> OutputLog {
     let Some(iteration) = iteration else {
         return OutputLog::create(&context.store.baseline_log_path(name), settings.log_size());
     };

@@ -10,7 +10,7 @@ use loopwarden_core::gate::fallback::CommandName;
 use loopwarden_core::run::{JobTimeouts, RunPlan, TreeCommand};
 
 use super::Plan;
-use super::workplace::tree_command;
+use super::run_context::tree_command;
 use crate::command::hook::secrets_in_environment;
 use crate::config::work::TaskSource;
 use crate::drive::usage::Account;

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use loopwarden_core::base::outcome::Outcome;
 
-use crate::probe::branch::{ask, git};
 use crate::probe::disk;
+use crate::probe::git::{ask, git_in};
 use crate::record::stored::{Coverage, LineCounts, OtherCommits, PathChange, Record};
 use crate::store::records::RecordStore;
 use crate::sys::command::Commands;
@@ -105,8 +105,9 @@ fn keep_those_on_a_branch(commits: &mut Vec<Commit>, dir: &Path, commands: &Comm
         return Ok(());
     }
     let ids: String = commits.iter().flat_map(|commit| [&commit.id, "\n"]).collect();
-    let arguments = ["rev-list", "--ignore-missing", "--stdin", "--not"].into_iter().chain(EVERY_BRANCH).chain(["--"]);
-    let output = commands.run_tool(git(dir, arguments), ids.as_bytes(), GIT_TIMEOUT, LONGEST_GIT_OUTPUT)?.success()?;
+    let mut git = git_in(dir);
+    git.args(["rev-list", "--ignore-missing", "--stdin", "--not"]).args(EVERY_BRANCH).arg("--");
+    let output = commands.run_tool(git, ids.as_bytes(), GIT_TIMEOUT, LONGEST_GIT_OUTPUT)?.success()?;
     let output = String::from_utf8_lossy(&output);
     let off_branch: HashSet<&str> = output.lines().collect();
     if off_branch.is_empty() {

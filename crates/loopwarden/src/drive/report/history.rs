@@ -16,7 +16,7 @@ use serde::Deserialize;
 use super::tasks::Progress;
 use crate::store::Store;
 use crate::view::report::achieved::{Ending, PastIteration};
-use crate::view::report::history::{Curve, History, Incident, Record};
+use crate::view::report::history::{Curve, History, Incident, LoopHistory};
 use crate::view::snapshot::Snapshot;
 
 /// The fields of all events in one, which is several times quicker to read than a tagged enum.
@@ -55,7 +55,7 @@ struct Line<'a> {
     halted: bool,
 }
 
-impl Record {
+impl LoopHistory {
     /// A clock that was set back must not make time run backwards here.
     fn enter(&mut self, state: Condition, at: Wall, from: Wall) {
         let at = at.max(self.states.last().map_or(from, |(start, _)| *start));

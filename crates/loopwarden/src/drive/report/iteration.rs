@@ -40,8 +40,9 @@ pub fn running_iteration(state: &State) -> Option<u64> {
 }
 
 /// The iteration that is `wanted`, or else the last that has ended, or else the first while it runs.
-pub fn look_up(store: &Store, name: &LoopName, wanted: Option<u64>) -> Lookup {
-    let state: State = store.peek(&store.state_file(name));
+pub fn look_up(context: &Context, name: &LoopName, wanted: Option<u64>) -> Lookup {
+    let store = &context.store;
+    let state = context.state_of(name);
     let is_first = state.run.last.is_none();
     if let Some(iteration) = running_iteration(&state)
         && wanted.map_or(is_first, |wanted| wanted == iteration)

@@ -10,7 +10,7 @@ use loopwarden_core::state::State;
 
 use crate::config::{self, Config};
 use crate::context::Context;
-use crate::probe::branch::ask;
+use crate::probe::branch::branch_name;
 use crate::probe::disk;
 use crate::probe::paths::real_path;
 use crate::probe::repository::{common_dir, is_linked, top_of};
@@ -50,12 +50,12 @@ pub(super) fn branch(dir: &Path, commands: &Commands) -> Option<String> {
     if disk::unreachable(dir).is_some() {
         return None;
     }
-    ask(top_of(dir)?, &["symbolic-ref", "--quiet", "--short", "HEAD"], commands).ok()
+    branch_name(top_of(dir)?, commands)
 }
 
 fn projects_by_loop(context: &Context) -> impl Iterator<Item = (LoopName, PathBuf)> {
     Snapshot::names(context).into_iter().filter_map(|name| {
-        let project = of(context, &name, &context.store.peek(&context.store.state_file(&name)))?;
+        let project = of(context, &name, &context.state_of(&name))?;
         Some((name, project))
     })
 }

@@ -5,8 +5,9 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
-use std::{io, iter, process};
+use std::{io, process};
 
+use crate::probe::processes::ancestors;
 use crate::sys::pipes::{self, Channel};
 use crate::sys::{self, Proc, locked, tree};
 
@@ -96,10 +97,6 @@ fn copiers_before_us() -> Vec<u32> {
 
 fn is_copier(process: &Proc) -> bool {
     COPIERS.contains(&process.name.as_str())
-}
-
-fn ancestors() -> impl Iterator<Item = Proc> {
-    iter::successors(sys::process(process::id()), |child| sys::process(child.parent)).skip(1)
 }
 
 fn inputs_of_all() -> Vec<(u32, Channel)> {

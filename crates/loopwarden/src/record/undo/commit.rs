@@ -7,8 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::tracked::{Edit, Edits};
+use crate::probe::git::line_of;
 use crate::record::entry::GITLINK;
-use crate::record::git::{Repository, line_of};
+use crate::record::git::Repository;
 
 pub const UPDATE_INDEX: [&str; 3] = ["update-index", "-z", "--index-info"];
 
@@ -26,7 +27,7 @@ pub fn index_info(
             Edit::Remove => (0, repository.format.empty_tree()),
             Edit::Set(entry) => (entry.mode, entry.id.clone()),
             Edit::Merged(content) => {
-                let id = repository.output_for(["hash-object", "-w", "--no-filters", "--stdin"], &content.bytes)?;
+                let id = repository.output_for(&["hash-object", "-w", "--no-filters", "--stdin"], &content.bytes)?;
                 (content.mode, line_of(&id))
             }
             Edit::FollowSubmodule => (GITLINK, new_commits[path].clone()),
@@ -49,18 +50,18 @@ pub fn add(
 ) -> io::Result<String> {
     let tree = write_tree(repository, head, index_info, scratch_index);
     let _ = fs::remove_file(scratch_index);
-    let mut git = repository.git(["commit-tree", "-m", message, &tree?]);
+    let mut git = repository.git(&["commit-tree", "-m", message, &tree?]);
     if let Some(head) = head {
         git.args(["-p", head]);
     }
     for role in ["AUTHOR", "COMMITTER"] {
-        let is_known = repository.output(["var", &format!("GIT_{role}_IDENT")]).is_ok();
+        let is_known = repository.output(&["var", &format!("GIT_{role}_IDENT")]).is_ok();
         if !is_known {
             git.env(format!("GIT_{role}_NAME"), "loopwarden").env(format!("GIT_{role}_EMAIL"), "loopwarden@localhost");
         }
     }
     let commit = line_of(&repository.finish(git, &[])?.success()?);
-    repository.output(["update-ref", "-m", message, "HEAD", &commit, head.unwrap_or_default()])?;
+    repository.output(&["update-ref", "-m", message, "HEAD", &commit, head.unwrap_or_default()])?;
     Ok(commit)
 }
 
@@ -68,7 +69,7 @@ fn write_tree(repository: &Repository, head: Option<&str>, index_info: &[u8], in
     // An undo that was killed may have left its lock, and we hold the only right to this index.
     let _ = fs::remove_file(index.with_added_extension("lock"));
     let run = |args: &[&str], input: &[u8]| {
-        let mut git = repository.git(["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"]);
+        let mut git = repository.git(&["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"]);
         git.args(args).env("GIT_INDEX_FILE", index);
         repository.finish(git, input)?.success()
     };

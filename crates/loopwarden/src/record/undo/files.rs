@@ -6,8 +6,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::Path;
 
 use super::merge::Content;
+use crate::probe::git::path_of;
 use crate::record::entry::{EXECUTABLE, SYMLINK};
-use crate::record::git::path_of;
 use crate::record::look::is_real_dir;
 
 pub fn copy(file: &Path, copy: &Path) -> io::Result<()> {

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::Obstacles;
 use super::merge::{Conflict, Content, LARGEST_FILE, unless_both_changed, without_change};
+use crate::probe::git::fields;
 use crate::record::entry::{Entry, Versions};
-use crate::record::git::{Repository, fields};
+use crate::record::git::Repository;
 use crate::record::objects::words_and_path;
 use crate::record::stored::RepositoryChange;
 
@@ -43,7 +44,7 @@ impl Place<'_> {
             Self::Commit(None) => BTreeMap::new(),
             Self::Commit(Some(commit)) => repository.tree_entries(commit)?,
             Self::Index => {
-                let listing = repository.output(["ls-files", "-z", "--stage"])?;
+                let listing = repository.output(&["ls-files", "-z", "--stage"])?;
                 let lines = fields(&listing).filter_map(words_and_path);
                 lines.filter_map(|([mode, id, _], path)| Some((path, Entry::parse(mode, id)?))).collect()
             }
@@ -80,7 +81,9 @@ pub fn plan(
         } else {
             match edit(repository, before, after, now)? {
                 Ok(edit) => edits.extend(edit.map(|edit| (path.clone(), edit))),
-                Err(Conflict) => drop(obstacles.conflicts.insert(path.clone())),
+                Err(Conflict) => {
+                    obstacles.conflicts.insert(path.clone());
+                }
             }
         }
     }

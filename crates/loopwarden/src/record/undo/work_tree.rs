@@ -44,8 +44,12 @@ pub fn plan(
     for path in change.paths.iter().filter(|path| path.kind().is_some()) {
         match edit(project, path, repository, records) {
             Ok(edit) => edits.extend(edit),
-            Err(Obstacle::Conflict) => drop(obstacles.conflicts.insert(path.path.clone())),
-            Err(Obstacle::NotKept) => drop(obstacles.not_kept.insert(path.path.clone())),
+            Err(Obstacle::Conflict) => {
+                obstacles.conflicts.insert(path.path.clone());
+            }
+            Err(Obstacle::NotKept) => {
+                obstacles.not_kept.insert(path.path.clone());
+            }
             Err(Obstacle::Failed(error)) => return Err(io::Error::other(format!("{:?}: {error}", path.path))),
         }
     }

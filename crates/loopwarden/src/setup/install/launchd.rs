@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::service::{Duty, MARK, Unit, whole_seconds};
+use super::service::{MARK, Purpose, Unit, whole_seconds};
 use crate::config;
+use crate::view::escape_tags;
 
 /// The folders of the home directory that macOS keeps from a job. The last holds iCloud Drive.
 const GUARDED: [&str; 4] = ["Desktop", "Documents", "Downloads", "Library/Mobile Documents"];
@@ -29,21 +30,20 @@ pub fn guarded_folder(path: &Path) -> Option<PathBuf> {
 }
 
 fn string(text: &str) -> String {
-    let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    format!("<string>{escaped}</string>")
+    format!("<string>{}</string>", escape_tags(text))
 }
 
 fn arguments(unit: &Unit) -> String {
-    let shell: &[&str] = if unit.duty == Duty::Run { &["/bin/sh", "-c", FAIL_ONLY_ON_CRASH, "sh"] } else { &[] };
+    let shell: &[&str] = if unit.purpose == Purpose::Run { &["/bin/sh", "-c", FAIL_ONLY_ON_CRASH, "sh"] } else { &[] };
     let words = shell.iter().copied().chain(unit.argv.iter().map(String::as_str));
     words.map(|word| format!("    {}\n", string(word))).collect()
 }
 
-fn schedule(duty: Duty) -> String {
-    match duty {
-        Duty::Watch => "<key>KeepAlive</key><true/>\n  <key>AbandonProcessGroup</key><true/>".into(),
-        Duty::Run => "<key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>".into(),
-        Duty::RunEvery(period) | Duty::CoverEvery(period) => {
+fn schedule(purpose: Purpose) -> String {
+    match purpose {
+        Purpose::Watch => "<key>KeepAlive</key><true/>\n  <key>AbandonProcessGroup</key><true/>".into(),
+        Purpose::Run => "<key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>".into(),
+        Purpose::RunEvery(period) | Purpose::CoverEvery(period) => {
             format!("<key>StartInterval</key><integer>{}</integer>", whole_seconds(period))
         }
     }
@@ -54,7 +54,7 @@ fn output(unit: &Unit) -> String {
     let file = string(&file.to_string_lossy());
     let mut keys = format!("  <key>StandardErrorPath</key>{file}\n");
     // Nothing trims this file, and `run` keeps the agent's output in logs of a bounded size.
-    if !matches!(unit.duty, Duty::Run | Duty::RunEvery(_)) {
+    if !matches!(unit.purpose, Purpose::Run | Purpose::RunEvery(_)) {
         keys += &format!("  <key>StandardOutPath</key>{file}\n");
     }
     keys
@@ -69,7 +69,7 @@ pub(super) fn plist(unit: &Unit) -> String {
         unit.variables.iter().map(|(name, value)| format!("<key>{name}</key>{}", string(value))).collect();
     let output = output(unit);
     let stop_timeout = whole_seconds(unit.stop_timeout);
-    let schedule = schedule(unit.duty);
+    let schedule = schedule(unit.purpose);
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">

@@ -17,14 +17,14 @@ pub enum Manager {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Duty {
+pub enum Purpose {
     Watch,
     Run,
     RunEvery(Span),
     CoverEvery(Span),
 }
 
-impl Duty {
+impl Purpose {
     /// Of its timer, if it has one.
     fn period(self) -> Option<Span> {
         match self {
@@ -37,7 +37,7 @@ impl Duty {
 pub struct Unit {
     /// Only what is safe in a file name.
     pub name: String,
-    pub duty: Duty,
+    pub purpose: Purpose,
     pub argv: Vec<String>,
     pub dir: String,
     pub variables: Vec<(&'static str, String)>,
@@ -62,7 +62,7 @@ impl Manager {
             return vec![(format!("{name}.plist"), plist(unit))];
         }
         let mut files = vec![(format!("{name}.service"), service(unit))];
-        if let Some(period) = unit.duty.period() {
+        if let Some(period) = unit.purpose.period() {
             files.push((format!("{name}.timer"), timer(name, period)));
         }
         files
@@ -89,13 +89,13 @@ fn exec_start(argv: &[String]) -> String {
     words.join(" ")
 }
 
-fn duty_settings(unit: &Unit) -> String {
+fn settings_for_purpose(unit: &Unit) -> String {
     let timeout = whole_seconds(unit.watchdog_timeout);
     let resident = format!("Type=notify\nWatchdogSec={timeout}\nTimeoutStartSec={timeout}");
     let keeper_ends_agent = "# If `run` dies, its keeper must live to end the agent and to run the loop's `kill`.\n\
                              KillMode=process";
-    match unit.duty {
-        Duty::Watch => format!(
+    match unit.purpose {
+        Purpose::Watch => format!(
             "{resident}\n\
              RestartSec=10\n\
              Restart=always\n\
@@ -103,7 +103,7 @@ fn duty_settings(unit: &Unit) -> String {
              # An agent that it has restarted must outlive it.\n\
              KillMode=process"
         ),
-        Duty::Run => format!(
+        Purpose::Run => format!(
             "{resident}\n\
              # A loop that has finished, or spent its budget, stays ended.\n\
              Restart=on-abnormal\n\
@@ -114,8 +114,8 @@ fn duty_settings(unit: &Unit) -> String {
              # The keeper gives `kill` 30 seconds.\n\
              RestartSec=35"
         ),
-        Duty::RunEvery(_) => format!("Type=oneshot\n{keeper_ends_agent}"),
-        Duty::CoverEvery(_) => "Type=oneshot\nKillMode=mixed".into(),
+        Purpose::RunEvery(_) => format!("Type=oneshot\n{keeper_ends_agent}"),
+        Purpose::CoverEvery(_) => "Type=oneshot\nKillMode=mixed".into(),
     }
 }
 
@@ -126,8 +126,8 @@ fn service(unit: &Unit) -> String {
     let variables: Vec<String> =
         unit.variables.iter().map(|(name, value)| systemd_word(&format!("{name}={value}"))).collect();
     let environment = variables.join(" ");
-    let settings = duty_settings(unit);
-    let has_timer = unit.duty.period().is_some();
+    let settings = settings_for_purpose(unit);
+    let has_timer = unit.purpose.period().is_some();
     let stop_timeout = whole_seconds(unit.stop_timeout);
     let install = if has_timer { "" } else { "\n[Install]\nWantedBy=default.target\n" };
     format!(

@@ -22,7 +22,7 @@ const COST_STEPS_PER_USD: f64 = 1e6;
 
 #[derive(Default, Serialize)]
 pub struct History {
-    pub loops: BTreeMap<String, Record>,
+    pub loops: BTreeMap<String, LoopHistory>,
     /// Oldest first.
     pub incidents: Vec<Incident>,
     /// By mount point.
@@ -40,7 +40,7 @@ pub struct Tally {
 }
 
 #[derive(Default, Serialize)]
-pub struct Record {
+pub struct LoopHistory {
     #[serde(flatten)]
     pub tally: Tally,
     /// Each state with its start. It lasts until the next.
@@ -86,7 +86,7 @@ pub fn add_costs(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
 impl History {
     pub fn total(&self) -> Tally {
         let mut total = Tally::default();
-        for Record { tally, .. } in self.loops.values() {
+        for LoopHistory { tally, .. } in self.loops.values() {
             for (outcome, count) in &tally.outcomes {
                 *total.outcomes.entry(*outcome).or_default() += count;
             }
@@ -144,7 +144,7 @@ impl Tally {
     }
 }
 
-impl Record {
+impl LoopHistory {
     /// Each state with its start and its end.
     pub fn spans(&self, end: Wall) -> impl Iterator<Item = (Wall, Wall, Condition)> {
         let ends = self.states.iter().skip(1).map(|(start, _)| *start).chain([end]);

@@ -7,9 +7,9 @@ use loopwarden_core::base::outcome::Outcome;
 use loopwarden_core::base::text::excerpt;
 
 use self::charts::{FreeSpace, Timeline};
-use super::account::{Account, iteration_item};
 use super::history::Tally;
 use super::list::{Item, LONGEST_LINE, Link, Section};
+use super::summary::{LoopSummary, iteration_item};
 use super::{Report, headline, sections};
 use crate::view::page::{Frame, Refresh, in_url, iteration_path, loop_path};
 use crate::view::show::page::Detail;
@@ -41,16 +41,16 @@ struct Page<'a> {
     host: String,
     headline: String,
     needs: Section,
-    projects: Vec<ProjectAccounts>,
+    projects: Vec<ProjectSummaries>,
     total: Tally,
     /// The outcomes that occur, trouble first.
     columns: Vec<Outcome>,
     sections: Vec<Section>,
 }
 
-struct ProjectAccounts {
+struct ProjectSummaries {
     title: String,
-    accounts: Vec<Account>,
+    summaries: Vec<LoopSummary>,
 }
 
 #[derive(Template)]
@@ -129,9 +129,9 @@ impl Page<'_> {
         List { page: self, section, shown: usize::MAX, rest: None }.to_string()
     }
 
-    fn list_of_loop(&self, account: &Account, section: &Section) -> String {
+    fn list_of_loop(&self, summary: &LoopSummary, section: &Section) -> String {
         let shown = if self.only_loop().is_some() { 2 * MOST_AT_A_GLANCE } else { MOST_AT_A_GLANCE };
-        List { page: self, section, shown, rest: self.page_of_loop(&account.name) }.to_string()
+        List { page: self, section, shown, rest: self.page_of_loop(&summary.name) }.to_string()
     }
 
     /// On a loop's own page: every iteration, newest first, with a link to those that do not fit.
@@ -175,7 +175,7 @@ fn frame(kind: &Kind, host: &str, needs: &Section) -> Frame {
     Frame { title: format!("{alarm}{subject} on {host}"), refresh }
 }
 
-fn accounts(report: &Report, kind: &Kind) -> Vec<ProjectAccounts> {
+fn summaries(report: &Report, kind: &Kind) -> Vec<ProjectSummaries> {
     let most = match kind {
         Kind::File(_) => report.most_items(),
         Kind::Overview { .. } => MOST_AT_A_GLANCE,
@@ -183,8 +183,8 @@ fn accounts(report: &Report, kind: &Kind) -> Vec<ProjectAccounts> {
     };
     let mut projects = Vec::new();
     for project in report.projects() {
-        let accounts = project.loops.iter().map(|(name, record)| Account::of(report, name, record, most));
-        projects.push(ProjectAccounts { title: project.title(), accounts: accounts.collect() });
+        let summaries = project.loops.iter().map(|(name, record)| LoopSummary::of(report, name, record, most));
+        projects.push(ProjectSummaries { title: project.title(), summaries: summaries.collect() });
     }
     projects
 }
@@ -198,7 +198,7 @@ pub fn render(report: &Report, kind: Kind) -> String {
     let page = Page {
         frame: frame(&kind, &host, &needs),
         report,
-        projects: accounts(report, &kind),
+        projects: summaries(report, &kind),
         kind,
         host,
         headline: headline::of(report),

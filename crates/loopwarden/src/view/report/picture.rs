@@ -3,7 +3,7 @@
 use loopwarden_core::base::time::{Span, Wall};
 use loopwarden_core::state::Condition;
 
-use super::history::{Curve, Record};
+use super::history::{Curve, LoopHistory};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -49,7 +49,7 @@ impl Share {
 }
 
 /// The state that weighs most in each cell.
-pub fn cells(record: &Record, period: Period, cell_count: usize) -> Vec<Option<Condition>> {
+pub fn cells(record: &LoopHistory, period: Period, cell_count: usize) -> Vec<Option<Condition>> {
     let mut cells = vec![Vec::<Share>::new(); cell_count];
     for (start, end, state) in record.spans(period.to) {
         let left = period.position(start) * cell_count as f64;

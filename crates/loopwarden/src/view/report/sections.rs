@@ -11,7 +11,7 @@ use loopwarden_core::state::Condition;
 use loopwarden_core::status::Status;
 use loopwarden_core::step::Action;
 
-use super::history::{Incident, Record};
+use super::history::{Incident, LoopHistory};
 use super::list::{Item, LONGEST_LINE, Link, Section};
 use super::{Decision, Report};
 use crate::store::outbox;
@@ -65,7 +65,7 @@ fn needs_person(status: &Status) -> bool {
 
 /// For when that list is empty. It must not pass for a claim that the work is good.
 pub fn all_clear(report: &Report) -> String {
-    let is_unchecked = |(name, record): &(&String, &Record)| {
+    let is_unchecked = |(name, record): &(&String, &LoopHistory)| {
         let has_no_verify = report.status_of(name).is_some_and(|status| status.verify.is_none());
         has_no_verify && record.tally.outcomes.contains_key(&Outcome::Productive)
     };

@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use loopwarden_core::base::text::excerpt;
 use loopwarden_core::state::Condition;
 
-use super::account::Account;
 use super::list::{Item, Link, Section};
 use super::picture::{cells, sparkline};
+use super::summary::LoopSummary;
 use super::{Report, headline, sections};
 use crate::sys::columns::clip;
+use crate::view::escape_tags;
 use crate::view::layout::{DEFAULT_COLUMNS, columns, hanging, indented};
 use crate::view::status::NO_LOOPS;
-use crate::view::{minute, without_markdown, words};
+use crate::view::{escape_markdown, minute, words};
 
 const NAME_COLUMN: usize = 18;
 const LONGEST_NAME: usize = 100;
@@ -67,7 +68,7 @@ fn timeline_row(name: &str, band: &str) -> String {
 struct Form {
     paragraph: fn(&str) -> String,
     project: fn(&str) -> String,
-    account: fn(&Report, &Account) -> String,
+    summary: fn(&Report, &LoopSummary) -> String,
     list: fn(&Report, &Section) -> String,
     timeline: fn(&Report) -> String,
 }
@@ -83,7 +84,7 @@ fn lay_out(report: &Report, form: &Form) -> String {
             parts.push((form.project)(&project.title()));
         }
         for (name, record) in &project.loops {
-            parts.push((form.account)(report, &Account::of(report, name, record, report.most_items())));
+            parts.push((form.summary)(report, &LoopSummary::of(report, name, record, report.most_items())));
         }
     }
     parts.push(if projects.is_empty() { NO_LOOPS.into() } else { (form.timeline)(report) });
@@ -108,7 +109,7 @@ pub fn plain(report: &Report) -> String {
     let form = Form {
         paragraph: |text| indented(0, text, usize::MAX),
         project: |title| indented(0, &format!("== {title} =="), usize::MAX),
-        account: plain_account,
+        summary: plain_summary,
         list: plain_list,
         timeline: plain_timeline,
     };
@@ -120,12 +121,12 @@ fn plain_timeline(report: &Report) -> String {
     format!("Timeline\n{}{times}", timeline(report, columns()))
 }
 
-fn plain_account(report: &Report, account: &Account) -> String {
-    let mut text = indented(0, &format!("{}: {}", account.name, account.state), usize::MAX);
-    for fact in &account.facts {
+fn plain_summary(report: &Report, summary: &LoopSummary) -> String {
+    let mut text = indented(0, &format!("{}: {}", summary.name, summary.state), usize::MAX);
+    for fact in &summary.facts {
         text += &indented(2, &fact.head, usize::MAX);
     }
-    for section in account.lists() {
+    for section in summary.lists() {
         text += &format!("\n  {}\n", section.title);
         for (index, item) in section.items.iter().enumerate() {
             text += &hanging("  - ", 4, &on_one_line(item), usize::MAX);
@@ -172,7 +173,7 @@ pub fn markdown(report: &Report) -> String {
     let form = Form {
         paragraph: |text| escape(text) + "\n",
         project: |title| format!("# {}\n", escape(title)),
-        account: markdown_account,
+        summary: markdown_summary,
         list: markdown_list,
         timeline: markdown_timeline,
     };
@@ -185,12 +186,12 @@ fn markdown_timeline(report: &Report) -> String {
     format!("## Timeline\n\n```text\n{}```\n\n{times}", timeline(report, DEFAULT_COLUMNS))
 }
 
-fn markdown_account(report: &Report, account: &Account) -> String {
-    let mut text = format!("## {}: {}\n\n", escape(&account.name), account.state);
-    for fact in &account.facts {
+fn markdown_summary(report: &Report, summary: &LoopSummary) -> String {
+    let mut text = format!("## {}: {}\n\n", escape(&summary.name), summary.state);
+    for fact in &summary.facts {
         text += &format!("- {}\n", escape(&fact.head));
     }
-    for section in account.lists() {
+    for section in summary.lists() {
         text += &format!("\n### {}\n\n", section.title);
         text += &markdown_items(report, section, |item| escape(&on_one_line(item)));
     }
@@ -220,6 +221,5 @@ fn markdown_items(report: &Report, section: &Section, first_line: fn(&Item) -> S
 }
 
 fn escape(text: &str) -> String {
-    let without_html = excerpt(text, LONGEST_TEXT).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    without_markdown(&without_html)
+    escape_markdown(&escape_tags(&excerpt(text, LONGEST_TEXT)))
 }

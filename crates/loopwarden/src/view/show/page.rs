@@ -3,11 +3,10 @@
 use askama::Template;
 use loopwarden_core::base::outcome::Outcome;
 use loopwarden_core::base::text::{count, excerpt, mask, plain};
-use loopwarden_core::base::time::Span;
 use loopwarden_core::review::{VerifyResult, telling_end};
 use serde::de::DeserializeOwned;
 
-use super::{ShownIteration, in_repository, short_id};
+use super::{ShownIteration, in_repository};
 use crate::record::stored::Coverage;
 use crate::view::page::{Frame, Refresh, iteration_path, loop_path};
 use crate::view::{local, words};
@@ -195,7 +194,7 @@ impl Detail {
             ("Task", event.pick.clone()),
             ("Command", event.command.clone()),
             ("Ended", event.at.map(local)),
-            ("Took", event.duration.map(|seconds| Span((seconds * 1000.0) as u64).to_string())),
+            ("Took", event.duration.map(words::duration)),
             ("Cost", event.cost_usd.map(words::dollars)),
             ("Changes", has_changed_nothing.then(|| "no file changed".into())),
             ("Undone", undone.then(|| "its changes have been taken back".into())),
@@ -212,7 +211,7 @@ impl Detail {
     fn lists(&self) -> Vec<List> {
         let ShownIteration { commits, files, .. } = &self.shown;
         let commits = commits.iter().map(|commit| {
-            (commit.subject.clone(), format!("{}{}", short_id(&commit.id), in_repository(&commit.repository)))
+            (commit.subject.clone(), format!("{}{}", words::short_id(&commit.id), in_repository(&commit.repository)))
         });
         let files = files.iter().map(|file| (file.path.clone(), format!("{}{}", file.kind(), file.detail())));
         let lists = [self.list("commit", commits), self.list("file", files)];

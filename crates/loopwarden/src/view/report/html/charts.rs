@@ -10,7 +10,7 @@ use loopwarden_core::base::units::Bytes;
 use loopwarden_core::state::Condition;
 
 use crate::view::report::Report;
-use crate::view::report::history::{Curve, Record};
+use crate::view::report::history::{Curve, LoopHistory};
 use crate::view::report::picture::{Period, cells, lows};
 use crate::view::{local_datetime, minute, words, zone};
 
@@ -105,7 +105,7 @@ fn cells_as_percent(cells: usize) -> String {
     percent(cells as f64 / CELLS as f64)
 }
 
-fn band(report: &Report, name: &str, record: &Record, period: Period) -> Band {
+fn band(report: &Report, name: &str, record: &LoopHistory, period: Period) -> Band {
     let status = report.status_of(name);
     Band {
         name: excerpt(name, LONGEST_NAME),
@@ -115,7 +115,7 @@ fn band(report: &Report, name: &str, record: &Record, period: Period) -> Band {
     }
 }
 
-fn stretches(record: &Record, period: Period) -> Vec<Stretch> {
+fn stretches(record: &LoopHistory, period: Period) -> Vec<Stretch> {
     let time = |cell: usize| minute(period.start_of(cell, CELLS));
     let mut stretches = Vec::new();
     let mut start = 0;

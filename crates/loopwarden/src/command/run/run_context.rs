@@ -29,7 +29,7 @@ use crate::sys::locked;
 use crate::sys::private_tmp::PrivateTmp;
 use crate::view::event;
 
-pub struct Workplace {
+pub struct RunContext {
     pub context: Context,
     pub name: LoopName,
     pub settings: Settings,
@@ -88,7 +88,7 @@ fn fault_of_directory(dir: &Path) -> Option<String> {
     })
 }
 
-impl Workplace {
+impl RunContext {
     pub fn new(driver: &Driver, Plan { argv, dir, prompt, .. }: Plan) -> Self {
         let recorder = WorkRecorder::new(driver.record_settings());
         Self {

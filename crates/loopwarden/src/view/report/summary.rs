@@ -1,22 +1,20 @@
 //! What one loop has achieved, in words.
 
 use loopwarden_core::base::text::{count, excerpt};
-use loopwarden_core::base::time::Span;
 use loopwarden_core::review::VerifyResult;
 use loopwarden_core::state::Condition;
 use loopwarden_core::status::Status;
 
 use super::Report;
 use super::achieved::{Achieved, Changes, Commit, File, PastIteration, Task};
-use super::history::Record;
+use super::history::LoopHistory;
 use super::list::{Item, LONGEST_LINE, Link, Section};
 use crate::record::stored::LineCounts;
 use crate::view::{minute, status, words};
 
 const LONGEST_NAME: usize = 100;
-const SHORT_ID: usize = 10;
 
-pub struct Account {
+pub struct LoopSummary {
     pub name: String,
     pub state: String,
     pub meaning_of_state: &'static str,
@@ -30,9 +28,9 @@ pub struct Account {
     pub files: Section,
 }
 
-impl Account {
+impl LoopSummary {
     /// Each list has at most `most` items.
-    pub fn of(report: &Report, name: &str, record: &Record, most: usize) -> Self {
+    pub fn of(report: &Report, name: &str, record: &LoopHistory, most: usize) -> Self {
         let status = report.status_of(name);
         let achieved = &record.achieved;
         let Achieved { tasks_closed, tasks_parked, changes, .. } = achieved;
@@ -62,9 +60,9 @@ fn sentence(text: impl AsRef<str>) -> Item {
     Item::new(format!("{}.", text.as_ref().trim_end_matches('.')), "")
 }
 
-fn facts(name: &str, record: &Record, status: Option<&Status>) -> Vec<Item> {
+fn facts(name: &str, record: &LoopHistory, status: Option<&Status>) -> Vec<Item> {
     let achieved = &record.achieved;
-    let mut facts = Vec::from_iter(standing(name, achieved, status));
+    let mut facts = Vec::from_iter(ending_or_activity(name, achieved, status));
     facts.extend(verify(name, achieved));
     facts.extend(size_of(&achieved.changes).map(sentence));
     let branch = status.and_then(status::branch).or_else(|| Some(format!("on {}", achieved.branch.as_ref()?)));
@@ -83,7 +81,7 @@ fn facts(name: &str, record: &Record, status: Option<&Status>) -> Vec<Item> {
 }
 
 /// How it ended, or else what it is doing.
-fn standing(name: &str, achieved: &Achieved, status: Option<&Status>) -> Option<Item> {
+fn ending_or_activity(name: &str, achieved: &Achieved, status: Option<&Status>) -> Option<Item> {
     if let Some(iteration) = achieved.running_iteration {
         let pick = status.and_then(|status| status.pick.as_ref()).map(|pick| format!(" on {pick}"));
         let running = sentence(format!("Iteration {iteration} is running{}", pick.unwrap_or_default()));
@@ -157,10 +155,10 @@ fn caveats(changes: &Changes) -> Vec<String> {
 }
 
 fn time_and_cost(seconds: f64, cost: Option<f64>) -> String {
-    let time = Span((seconds * 1000.0) as u64);
+    let time = words::duration(seconds);
     match cost {
         Some(cost) => format!("{time}, {}", words::dollars(cost)),
-        None => time.to_string(),
+        None => time,
     }
 }
 
@@ -181,14 +179,14 @@ pub fn iteration_item(name: &str, achieved: &Achieved, past: &PastIteration) -> 
     let mut item = Item::new(head, &past.reason);
     let mut about = vec![format!("ended at {}", minute(past.at)), time_and_cost(past.duration, past.cost_usd)];
     about.extend(past.pick.as_ref().map(|pick| format!("on {pick}")));
-    about.extend(sequel(achieved, past));
+    about.extend(what_came_of(achieved, past));
     item.more.push(excerpt(&about.join("; "), LONGEST_LINE));
     item.link = past.can_be_shown.then(|| Link::Iteration(name.into(), past.iteration));
     item.is_trouble = past.is_failure();
     item
 }
 
-fn sequel(achieved: &Achieved, past: &PastIteration) -> Option<String> {
+fn what_came_of(achieved: &Achieved, past: &PastIteration) -> Option<String> {
     if !past.can_be_shown {
         return None;
     }
@@ -206,7 +204,7 @@ fn sequel(achieved: &Achieved, past: &PastIteration) -> Option<String> {
 }
 
 fn commit_item(name: &str, commit: &Commit) -> Item {
-    let id = commit.id.get(..SHORT_ID).unwrap_or(&commit.id);
+    let id = words::short_id(&commit.id);
     let text = if commit.repository.is_empty() { id.into() } else { format!("{id} in {}", commit.repository) };
     let subject = if commit.subject.trim().is_empty() { "(no subject)" } else { &commit.subject };
     Item { link: Some(Link::Iteration(name.into(), commit.iteration)), key: id.into(), ..Item::new(subject, text) }
