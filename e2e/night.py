@@ -6,8 +6,8 @@ import subprocess
 import time
 import unittest
 
-import clients
 import model
+from harness import HEADLESS, ClientTest
 
 
 class LimitsClaudeUntilReset(model.Handler):
@@ -25,14 +25,14 @@ class ReportsUsage(model.Handler):
         super().answer(status, kind, body, {f"anthropic-ratelimit-unified-{name}": usage[name] for name in usage})
 
 
-class Night(clients.Clients):
+class Night(ClientTest):
     def test_codex_takes_over_from_a_limited_claude_and_gives_the_night_back(self):
         self.model.RequestHandlerClass = LimitsClaudeUntilReset
         self.model.resets_at = int(time.time()) + 30
-        codex = json.dumps(shlex.split(clients.HEADLESS["codex"]))
+        codex = json.dumps(shlex.split(HEADLESS["codex"]))
         self.configure(f'[defaults]\nfallback = [{codex}]\nmax_noops = 0\ninterval = "2s"')
         self.write("PROMPT.md", "DO:touch")
-        line = f"loopwarden run --prompt-file ../PROMPT.md -- {clients.HEADLESS['claude']}"
+        line = f"loopwarden run --prompt-file ../PROMPT.md -- {HEADLESS['claude']}"
         run = subprocess.Popen(shlex.split(line), cwd=self.app, env=self.env, stdout=subprocess.DEVNULL)
         self.addCleanup(run.wait)
         self.addCleanup(run.terminate)
@@ -50,12 +50,6 @@ class Night(clients.Clients):
         self.configure('[defaults]\nquota_reserve = "20%"')
         self.assertEqual(self.iterate("claude", "touch")["outcome"], "productive")
         self.assertIn("15% of the five_hour window is left", self.iterate("claude", "talk")["reason"])
-
-
-def load_tests(loader, tests, pattern):
-    """Leaves out the tests that come with the inherited set-up."""
-    own = [name for name in loader.getTestCaseNames(Night) if name in vars(Night)]
-    return unittest.TestSuite(map(Night, own))
 
 
 if __name__ == "__main__":

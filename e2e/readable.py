@@ -2,17 +2,17 @@
 
 import unittest
 
-import clients
+from harness import HEADLESS, ClientTest
 
 SHELL_TOOLS = {"claude": "Bash", "codex": "command_execution", "gemini": "run_shell_command"}
 
 
-class Readable(clients.Clients):
+class Readable(ClientTest):
     def test_readable_output_is_one_line_for_the_tool_call_and_then_the_words(self):
         for client, tool in SHELL_TOOLS.items():
             with self.subTest(client):
                 run = f"loopwarden run --once --loop {client} --output readable --verify true"
-                shown = self.sh(f"rm -f made.txt; echo DO:touch | {run} -- {clients.HEADLESS[client]} 2>../said")
+                shown = self.sh(f"rm -f made.txt; echo DO:touch | {run} -- {HEADLESS[client]} 2>../said")
                 self.assertRegex(shown, rf"\A→ {tool}: .*touch made\.txt.*\nFinished\.\n\Z")
                 cost = r" and \$[0-9.]+" if client == "claude" else ""
                 closing_line = rf"iteration 1 productive after \S+{cost} \(.*\); verify: passed"
@@ -26,14 +26,8 @@ class Readable(clients.Clients):
 
     def test_readable_output_gives_a_failure_once_in_the_clients_words(self):
         run = "loopwarden run --once --output readable"
-        shown = self.sh(f"echo DO:limit | {run} -- {clients.HEADLESS['codex']}")
+        shown = self.sh(f"echo DO:limit | {run} -- {HEADLESS['codex']}")
         self.assertRegex(shown, r"\A✗ .*usage limit.*\n\Z")
-
-
-def load_tests(loader, tests, pattern):
-    """Leaves out the tests that come with the inherited set-up."""
-    own = [name for name in loader.getTestCaseNames(Readable) if name in vars(Readable)]
-    return unittest.TestSuite(map(Readable, own))
 
 
 if __name__ == "__main__":
