@@ -54,8 +54,7 @@ fn is_dead(holder: &Holder) -> bool {
 
 /// What other hosts have covered. Coverage fails open, so without etcd that is nothing.
 pub fn covered_elsewhere(config: &Config) -> Ledger {
-    let has_covered_lane = config.lane.values().any(|lane| lane.covered_by.is_some());
-    if !config.shares_claims() || !has_covered_lane {
+    if !config.shares_claims() || !config.has_covered_lane() {
         return Ledger::default();
     }
     EtcdClaims::new(config, None).read_briefly().unwrap_or_default()
@@ -76,6 +75,18 @@ impl Context {
             Some(site) => Box::new(EtcdClaims::new(&self.config, Some(site))),
             None => Box::new(FileClaims::new(&self.store, self.config.project_name(), &self.project)),
         }
+    }
+
+    /// With the timers that are running. Coverage fails open, so a ledger that is not to be had soon is empty.
+    pub fn ledger_for_coverage(&self) -> Ledger {
+        if !self.config.has_covered_lane() {
+            return Ledger::default();
+        }
+        let ledger = match self.site() {
+            Some(site) => EtcdClaims::new(&self.config, Some(site)).read_briefly(),
+            None => self.claims().read(),
+        };
+        ledger.unwrap_or_default()
     }
 
     /// Loops of one name are different loops on another host, or in another state directory.

@@ -3,7 +3,6 @@
 pub mod guard;
 mod http;
 
-use std::collections::BTreeSet;
 use std::net::TcpListener;
 use std::sync::Mutex;
 
@@ -17,8 +16,9 @@ use crate::context::Context;
 use crate::drive::report::iteration::{detail, look_up, running_iteration};
 use crate::probe::zones::SystemZones;
 use crate::view::report::html::{self, Kind};
-use crate::view::report::{Listing, Report, USUAL_PERIOD};
+use crate::view::report::{Report, USUAL_PERIOD};
 use crate::view::show::page::Size;
+use crate::view::snapshot::Selection;
 use crate::view::snapshot::Snapshot;
 use crate::{sys, view};
 
@@ -61,10 +61,9 @@ impl Site<'_> {
     fn overview(&self, request: &Request) -> Result<String, Response> {
         let since = request.parameter("since");
         let from = start_of(since.as_deref())?;
-        let only: Option<BTreeSet<LoopName>> = self.only.map(|_| self.names().collect());
-        let flags = self.only.map(|name| format!(" --loop {name}")).unwrap_or_default();
+        let selection = self.only.cloned().map_or(Selection::All, Selection::Loop);
         let _lock = sys::locked(&self.page_lock);
-        let report = Report::of(self.context, only.as_ref(), from, Listing { is_whole: false, flags });
+        let report = Report::of(self.context, selection, self.names().collect(), from, false);
         Ok(html::render(&report, Kind::Overview { since: since.as_deref() }))
     }
 

@@ -3,7 +3,7 @@
 pub mod choice;
 pub mod event;
 pub mod gate;
-pub mod lane;
+
 pub mod layout;
 pub mod metrics;
 pub mod page;

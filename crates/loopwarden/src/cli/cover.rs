@@ -9,9 +9,10 @@ use crate::claims::Unreachable;
 use crate::config::suggest;
 use crate::config::work::{CoveredBy, LaneTable};
 use crate::context::Context;
+use crate::drive::snapshot::read_lane;
 use crate::sys;
 use crate::sys::console::{print_json, print_line, say, warn};
-use crate::view::lane::{LaneCoverage, covered_or_open};
+use crate::view::snapshot::LaneStatus;
 
 const RENEWALS_PER_LEASE: u64 = 3;
 
@@ -61,16 +62,14 @@ pub fn covered(context: &Context, args: &Covered) -> Result<u8> {
         }
         read => read?,
     };
-    let running_timer =
-        ledger.live(sys::wall()).find(|(own, holder, _)| **own == key && holder.timer).map(|(_, holder, _)| holder);
-    let coverage = table.cover(&key.id, &ledger).map(|cover| cover.judge(sys::wall()));
-    let LaneCoverage { is_covered, reason, until } = LaneCoverage::of(coverage, running_timer, "it has no covered_by");
+    let status = read_lane(&key.id, table, &ledger);
+    let LaneStatus { lane, covered, reason, until, .. } = &status;
     if args.json {
-        print_json(&serde_json::json!({ "lane": key.id, "covered": is_covered, "reason": reason, "until": until }));
+        print_json(&serde_json::json!({ "lane": lane, "covered": covered, "reason": reason, "until": until }));
     } else {
-        print_line(&format!("{} is {}: {reason}", key.id, covered_or_open(is_covered)));
+        print_line(&format!("{lane} is {}: {reason}", status.covered_or_open()));
     }
-    Ok(answer(is_covered))
+    Ok(answer(*covered))
 }
 
 pub fn cover(context: &Context, args: &Cover) -> Result<u8> {

@@ -13,7 +13,7 @@ use crate::drive::report::iteration::details_of_failures;
 use crate::probe::zones::SystemZones;
 use crate::sys;
 use crate::sys::console::{print, print_json, say};
-use crate::view::report::{Listing, Report, USUAL_PERIOD, html, text};
+use crate::view::report::{Report, USUAL_PERIOD, html, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,9 +40,9 @@ pub fn main(context: &Context, only: Option<&LoopName>, args: &Args) -> Result<u
     let from = parse_past(&args.since, sys::wall(), &SystemZones).context("--since")?;
     let scope = Scope::new(context, only, &args.project)?;
     let names = scope.names()?;
-    let only = if scope.is_everything() { None } else { Some(&names) };
+
     let context = &scope.context;
-    let report = Report::of(context, only, from, Listing { is_whole: args.all, flags: scope.flags() });
+    let report = Report::of(context, scope.selection(), names, from, args.all);
     match &args.html {
         Some(file) if file == "-" => print(&page(context, &report)),
         Some(file) => {

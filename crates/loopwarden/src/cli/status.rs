@@ -59,6 +59,7 @@ pub fn names(context: &Context, only: Option<&LoopName>) -> Result<BTreeSet<Loop
 fn take_snapshot(scope: &Scope, config_fault: Option<&String>) -> Result<Snapshot> {
     let names = scope.names().inspect_err(|_| warn_of(config_fault))?;
     let mut snapshot = Snapshot::of(&scope.context, names);
+    snapshot.selection = scope.selection();
     snapshot.errors.extend(config_fault.cloned());
     Ok(snapshot)
 }
@@ -107,6 +108,7 @@ fn frame(snapshot: &Snapshot, explains: bool) -> String {
 fn render(snapshot: &Snapshot, explains: bool) -> String {
     match &snapshot.loops[..] {
         [] if !snapshot.errors.is_empty() => String::new(),
+        [] => format!("{}\n", snapshot.selection.describe_absence()) + &view::status::outbox(snapshot),
         [only] if explains => view::status::explain(only) + &view::status::outbox(snapshot),
         loops => view::status::table(loops) + &view::status::outbox(snapshot),
     }

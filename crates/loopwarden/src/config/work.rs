@@ -196,6 +196,10 @@ impl Config {
         self.has_tasks() || !self.lane.is_empty()
     }
 
+    pub fn has_covered_lane(&self) -> bool {
+        self.lane.values().any(|lane| lane.covered_by.is_some())
+    }
+
     pub fn has_tripwires(&self) -> bool {
         self.has_work() || self.drift.is_some()
     }

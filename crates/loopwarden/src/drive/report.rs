@@ -17,7 +17,8 @@ use crate::backlog::Read;
 use crate::config::{default_state_dir, variable};
 use crate::context::Context;
 use crate::view::report::achieved::Achieved;
-use crate::view::report::{Claim, Decision, Listing, Report};
+use crate::view::report::{Claim, Decision, Report};
+use crate::view::snapshot::Selection;
 use crate::view::snapshot::Snapshot;
 use crate::{backlog, sys};
 
@@ -27,11 +28,12 @@ const LONGEST_TEXT: usize = 300;
 const MOST_RECORDS: usize = 4000;
 
 impl Report {
-    /// Of `only` these loops, or else of all. It changes nothing.
-    pub fn of(context: &Context, only: Option<&BTreeSet<LoopName>>, from: Wall, listing: Listing) -> Self {
-        let (status, ledger) =
-            Snapshot::with_ledger(context, only.cloned().unwrap_or_else(|| Snapshot::names(context)));
-        let mut report = Self::of_loops(context, status, only, from, listing);
+    /// `names` are the loops of `selection` that exist. It changes nothing.
+    pub fn of(context: &Context, selection: Selection, names: BTreeSet<LoopName>, from: Wall, lists_all: bool) -> Self {
+        let (status, ledger) = Snapshot::with_ledger(context, names.clone());
+        // The journal also has the loops that have been forgotten.
+        let only = if matches!(selection, Selection::All) { None } else { Some(&names) };
+        let mut report = Self::of_loops(context, Snapshot { selection, ..status }, only, from, lists_all);
         match ledger {
             Some(Ok(ledger)) => report.claims = live_claims(&ledger, report.to),
             Some(Err(error)) => report.status.errors.push(format!("{error:#}")),
@@ -40,6 +42,7 @@ impl Report {
         if context.config.has_work() {
             match backlog::read(&context.config, &context.project, &context.config.commands()) {
                 Ok(Read { backlog, warnings }) => {
+                    report.add_titles(&backlog, &project::loops(context));
                     report.decisions = waiting_decisions(&backlog, report.to);
                     report.backlog_faults = [warnings, backlog.faults()].concat();
                 }
@@ -49,13 +52,31 @@ impl Report {
         report
     }
 
+    /// The journal has the titles of the tasks that were closed or parked, and only the backlog has the others.
+    fn add_titles(&mut self, backlog: &Backlog, its_loops: &BTreeSet<LoopName>) {
+        for status in self.status.loops.iter().filter(|status| its_loops.contains(&status.name)) {
+            let Some(history) = self.history.loops.get_mut(status.name.as_str()) else { continue };
+            let Achieved { iterations, titles, .. } = &mut history.achieved;
+            for id in iterations.iter().flat_map(|past| &past.pick).chain(&status.pick) {
+                if !titles.contains_key(id)
+                    && let Some(task) = backlog.task(id)
+                {
+                    titles.insert(task.id, task.title);
+                }
+            }
+        }
+        for claim in &mut self.claims {
+            claim.title = backlog.task(&claim.id).map(|task| task.title);
+        }
+    }
+
     /// Without the tasks and lanes of the context's project, which need not be this loop's.
     pub fn of_one_loop(context: &Context, name: &LoopName, from: Wall) -> Self {
         // A loop that has been forgotten is only in the journal.
         let existing = Snapshot::names(context).take(name);
-        let status = Snapshot { lanes: Vec::new(), outbox: Vec::new(), ..Snapshot::of(context, existing) };
-        let listing = Listing { is_whole: false, flags: format!(" --loop {name}") };
-        Self::of_loops(context, status, Some(&[name.clone()].into()), from, listing)
+        let selection = Selection::Loop(name.clone());
+        let status = Snapshot { lanes: Vec::new(), outbox: Vec::new(), selection, ..Snapshot::of(context, existing) };
+        Self::of_loops(context, status, Some(&[name.clone()].into()), from, false)
     }
 
     fn of_loops(
@@ -63,13 +84,13 @@ impl Report {
         status: Snapshot,
         only: Option<&BTreeSet<LoopName>>,
         from: Wall,
-        listing: Listing,
+        lists_all: bool,
     ) -> Self {
         let to = sys::wall().whole();
         let from = from.whole().min(to);
         let mut history = history::read(&context.store, only, &status, from, to);
         let busy_loops = history.loops.values().filter(|record| !record.achieved.iterations.is_empty()).count();
-        let most_records = if listing.is_whole { usize::MAX } else { MOST_RECORDS / busy_loops.max(1) };
+        let most_records = if lists_all { usize::MAX } else { MOST_RECORDS / busy_loops.max(1) };
         for (name, record) in &mut history.loops {
             let Ok(name) = name.parse() else { continue };
             let own_status = status.loops.iter().find(|status| status.name == name);
@@ -85,7 +106,7 @@ impl Report {
             claims: Vec::new(),
             decisions: Vec::new(),
             backlog_faults: Vec::new(),
-            listing,
+            lists_all,
             state_flag: state_flag(context),
         }
     }
@@ -118,6 +139,7 @@ fn add_work(achieved: &mut Achieved, context: &Context, name: &LoopName, most_re
 fn live_claims(ledger: &Ledger, now: Wall) -> Vec<Claim> {
     let claims = ledger.live(now).map(|(key, holder, left)| Claim {
         id: key.id.clone(),
+        title: None,
         holder: holder.name.clone(),
         until: (now + left).whole(),
     });

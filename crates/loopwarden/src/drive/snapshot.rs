@@ -8,6 +8,9 @@ use anyhow::Result;
 use loopwarden_core::alert::outbox::Route;
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::role::Role;
+use loopwarden_core::select::Coverage;
+use loopwarden_core::select::Key;
+use loopwarden_core::select::Kind;
 use loopwarden_core::select::Ledger;
 use loopwarden_core::state::State;
 use loopwarden_core::status::Status;
@@ -22,10 +25,10 @@ use crate::probe::branch::branch_of;
 use crate::store::document::Access;
 use crate::store::signals::Listing;
 use crate::store::tick::Tick;
-use crate::view::lane::LaneCoverage;
+use crate::view::snapshot::Selection;
 pub use crate::view::snapshot::Snapshot;
 use crate::view::snapshot::{LaneStatus, Watcher};
-use crate::{claims, probe, sys};
+use crate::{probe, sys};
 
 impl Snapshot {
     /// The loops that have a state, a sentinel or a table in the config.
@@ -38,7 +41,7 @@ impl Snapshot {
 
     /// Everything but the loops.
     pub fn empty(context: &Context) -> Self {
-        Self::without_loops(context, &claims::covered_elsewhere(&context.config))
+        Self::without_loops(context, &context.ledger_for_coverage())
     }
 
     /// It changes nothing.
@@ -68,6 +71,7 @@ impl Snapshot {
             .map(|Tick { at, process, .. }| Watcher { last_tick: at, running: process.map(sys::is_alive) });
         Self {
             loops: Vec::new(),
+            selection: Selection::All,
             watcher,
             errors: context.store.check_loops_readable().err().iter().map(|error| format!("{error:#}")).collect(),
             outbox: context.store.undelivered(),
@@ -87,18 +91,21 @@ impl Snapshot {
     }
 }
 
-fn read_lane(name: &str, table: &LaneTable, ledger: &Ledger) -> LaneStatus {
+/// A lane is covered while its artifact is fresh, and also while its timer is running.
+pub fn read_lane(name: &str, table: &LaneTable, ledger: &Ledger) -> LaneStatus {
     let cover = table.cover(name, ledger);
     let now = sys::wall();
-    let coverage = LaneCoverage::of(cover.as_ref().map(|cover| cover.judge(now)), None, "no timer covers it");
+    let key = Key { id: name.into(), kind: Kind::Lane };
+    let running_timer = ledger.live(now).find(|(held, holder, _)| **held == key && holder.timer);
+    let (covered, reason, until) = match (cover.as_ref().map(|cover| cover.judge(now)), running_timer) {
+        (Some(Coverage::Covered { reason, until }), _) => (true, reason, Some(until.whole())),
+        (_, Some((_, timer, _))) => (true, format!("{} is running it now", timer.name), None),
+        (Some(Coverage::Stale(reason) | Coverage::Unproven(reason)), None) => (false, reason, None),
+        (None, None) => (false, "no timer covers it".into(), None),
+    };
     let last_run = cover.as_ref().and_then(|cover| cover.ran(now));
-    LaneStatus {
-        lane: name.into(),
-        unit: cover.map(|cover| cover.unit),
-        covered: coverage.is_covered,
-        reason: coverage.reason,
-        artifact_age: last_run.map(|ran| Duration::from(now.since(ran)).as_secs()),
-    }
+    let artifact_age = last_run.map(|ran| Duration::from(now.since(ran)).as_secs());
+    LaneStatus { lane: name.into(), unit: cover.map(|cover| cover.unit), covered, reason, artifact_age, until }
 }
 
 fn read_loop(context: &Context, name: LoopName, listing: &Listing) -> Result<Status> {

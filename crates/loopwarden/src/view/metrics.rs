@@ -134,7 +134,9 @@ fn write_volumes(out: &mut Exposition, snapshot: &Snapshot) {
 fn write_lanes(out: &mut Exposition, snapshot: &Snapshot) {
     let with_timer = snapshot.lanes.iter().filter(|lane| lane.unit.is_some());
     let lanes = &Labelled { label: "lane", things: with_timer.map(|lane| (lane.lane.as_str(), lane)).collect() };
-    out.each("lane_covered", "1 while the lane's artifact is fresh.", lanes, |lane| Some(one_if(lane.covered)));
+    out.each("lane_covered", "1 while the lane's artifact is fresh or its timer runs.", lanes, |lane| {
+        Some(one_if(lane.covered))
+    });
     out.each("lane_artifact_age_seconds", "The age of the lane's artifact.", lanes, |lane| {
         Some(lane.artifact_age? as f64)
     });

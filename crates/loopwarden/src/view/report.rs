@@ -41,24 +41,19 @@ pub struct Report {
     pub decisions: Vec<Decision>,
     /// What is wrong with the tasks, each with its place.
     pub backlog_faults: Vec<String>,
+    /// Whether the text, the Markdown and the HTML have every list whole, as JSON always does.
     #[serde(skip)]
-    pub listing: Listing,
+    pub lists_all: bool,
     /// What a command needs to find this state directory. It is empty, or starts with a space.
     #[serde(skip)]
     pub state_flag: String,
 }
 
-/// How long the lists of the text, the Markdown and the HTML are. JSON has them whole.
-#[derive(Default)]
-pub struct Listing {
-    pub is_whole: bool,
-    /// The flags that chose the report's loops, each after a space.
-    pub flags: String,
-}
-
 #[derive(Serialize)]
 pub struct Claim {
     pub id: String,
+    #[serde(skip)]
+    pub title: Option<String>,
     pub holder: String,
     pub until: Wall,
 }
@@ -82,12 +77,12 @@ impl Report {
     }
 
     fn most_items(&self) -> usize {
-        if self.listing.is_whole { usize::MAX } else { MOST_ITEMS }
+        if self.lists_all { usize::MAX } else { MOST_ITEMS }
     }
 
     /// The command that prints this report with every list whole.
     fn command_for_all(&self) -> String {
-        format!("loopwarden report --all{} --since {}{}", self.listing.flags, self.from, self.state_flag)
+        format!("loopwarden report --all{} --since {}{}", self.status.selection.flags(), self.from, self.state_flag)
     }
 
     fn status_of(&self, name: &str) -> Option<&Status> {

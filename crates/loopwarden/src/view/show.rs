@@ -25,6 +25,9 @@ pub struct IterationEvent {
     pub iteration: u64,
     pub at: Option<Wall>,
     pub pick: Option<String>,
+    /// Of the task that was picked, if it is known.
+    #[serde(skip)]
+    pub title: Option<String>,
     pub outcome: Option<String>,
     pub reason: Option<String>,
     pub verify: Option<String>,

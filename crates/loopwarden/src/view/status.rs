@@ -28,8 +28,6 @@ const MOST_LINES_OF_TROUBLE: usize = 4;
 const MOST_LINES_OF_REMARK: usize = 3;
 const MOST_LINES_OF_CHANNEL: usize = 5;
 
-pub const NO_LOOPS: &str = "No loops yet. Start one with `loopwarden run -- CMD`.\n";
-
 pub fn outbox(snapshot: &Snapshot) -> String {
     snapshot.outbox.iter().map(|channel| hanging("", 2, &undelivered(channel), MOST_LINES_OF_CHANNEL)).collect()
 }
@@ -91,6 +89,11 @@ pub fn branch(status: &Status) -> Option<String> {
     })
 }
 
+/// The outcome of the last iteration, if the loop has stopped and that was a failure.
+pub fn failure_before_end(status: &Status) -> Option<Outcome> {
+    status.last_outcome.filter(|outcome| outcome.is_failure() && status.state == Condition::Stopped)
+}
+
 fn other_conditions(status: &Status) -> Vec<String> {
     let mut lines = Vec::new();
     for (condition, reason) in status.conditions.iter().zip(&status.reasons).skip(1) {
@@ -98,10 +101,7 @@ fn other_conditions(status: &Status) -> Vec<String> {
             lines.push(format!("also {condition}: {reason}"));
         }
     }
-    if let Some(outcome) = status.last_outcome
-        && outcome.is_failure()
-        && status.state == Condition::Stopped
-    {
+    if let Some(outcome) = failure_before_end(status) {
         let verb = if outcome == Outcome::Broken { "was " } else { "" };
         lines.push(format!("also: its last iteration {verb}{outcome}"));
     }
@@ -115,9 +115,6 @@ fn warnings_and_findings(status: &Status) -> impl Iterator<Item = String> {
 }
 
 pub fn table(loops: &[Status]) -> String {
-    if loops.is_empty() {
-        return NO_LOOPS.into();
-    }
     let lengths = loops.iter().map(|status| status.name.as_str().len());
     let name_width = lengths.filter(|length| *length <= NAME_COLUMN).fold("LOOP".len(), usize::max);
     let mut text = format!("{:name_width$}  {:STATE_COLUMN$}  {:AGE_COLUMN$}  WHY\n", "LOOP", "STATE", "FOR");

@@ -2,9 +2,12 @@
 
 use loopwarden_core::alert::Cause;
 use loopwarden_core::base::outcome::Outcome;
+use loopwarden_core::base::text::excerpt;
 use loopwarden_core::base::time::Span;
 use loopwarden_core::review::VerifyResult;
 use loopwarden_core::state::Condition;
+
+const LONGEST_TITLE: usize = 100;
 
 pub fn state(state: Condition) -> String {
     match state {
@@ -114,4 +117,12 @@ pub fn duration(seconds: f64) -> String {
 /// Of a commit.
 pub fn short_id(id: &str) -> &str {
     id.get(..10).unwrap_or(id)
+}
+
+/// By its title, if that is known.
+pub fn task(id: &str, title: Option<&str>) -> String {
+    match title {
+        Some(title) if !title.trim().is_empty() => format!("\"{}\"", excerpt(title, LONGEST_TITLE)),
+        _ => id.into(),
+    }
 }

@@ -29,6 +29,18 @@ fn a_count_that_ends_on_failures_needs_you_until_it_is_run_again_or_stopped() {
 }
 
 #[test]
+fn status_and_report_agree_that_a_loop_which_was_ended_after_a_failure_needs_nobody() {
+    let project = Project::with_config("tick = '100ms'\ndefaults.interval = '1h'");
+    let mut run = project.start("run -- false", "");
+    eventually("an iteration fails", || project.outcomes() == ["failed"]);
+    run.signal("TERM");
+    assert_eq!(run.exit_code(), 143);
+    project.run("status").exits(0).says("its last iteration failed");
+    let report = project.run("report").says("No loop is waiting for you, but the last iteration of app went wrong.");
+    assert!(!report.stdout.to_lowercase().contains("needs you"), "{}", report.stdout);
+}
+
+#[test]
 fn an_open_breaker_is_the_one_page_for_such_an_ending() {
     let project = brisk("");
     project.run("run --iterations 3 -- false").exits(1);

@@ -59,6 +59,8 @@ fn cover_sets_the_artifact_only_on_success_and_never_its_content() {
     let project = Project::with_config(LANES);
     project.run_script("cover sweep", "exit 7").exits(7);
     project.run("covered sweep").exits(1).says("missing");
+    let views = project.run_script("cover sweep", "loopwarden report; loopwarden status --prometheus; exit 1");
+    views.says("sweep: covered gates.timer is running it now").says("lane_covered{lane=\"sweep\"} 1");
     project
         .run_script("cover sweep", "loopwarden next; loopwarden covered sweep")
         .exits(0)

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::time::Span;
 

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use loopwarden_core::base::name::LoopName;
-use loopwarden_core::base::text::quoted;
 
 use super::names;
 use crate::context::Context;
 use crate::drive::report::project;
+use crate::view::snapshot::Selection;
 
 #[derive(clap::Args)]
 pub struct ProjectFlag {
@@ -30,10 +30,6 @@ impl<'a> Scope<'a> {
         Ok(Self { context, only, is_one_project: flag.project.is_some() })
     }
 
-    pub fn is_everything(&self) -> bool {
-        self.only.is_none() && !self.is_one_project
-    }
-
     /// Those that exist now.
     pub fn names(&self) -> Result<BTreeSet<LoopName>> {
         let names = names(&self.context, self.only)?;
@@ -47,12 +43,11 @@ impl<'a> Scope<'a> {
         Ok(&names & &own)
     }
 
-    /// The flags that choose the same loops, each after a space.
-    pub fn flags(&self) -> String {
+    pub fn selection(&self) -> Selection {
         match self.only {
-            Some(name) => format!(" --loop {name}"),
-            None if self.is_one_project => format!(" --project {}", quoted(&self.context.project.to_string_lossy())),
-            None => String::new(),
+            Some(name) => Selection::Loop(name.clone()),
+            None if self.is_one_project => Selection::Project(self.context.project.clone()),
+            None => Selection::All,
         }
     }
 }

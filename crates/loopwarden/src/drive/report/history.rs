@@ -244,8 +244,10 @@ impl HistoryBuilder {
     fn add_task(&mut self, line: Line) {
         let Line { id: Some(id), status: Some(status), iteration: Some(iteration), .. } = line else { return };
         let task = entry(&mut self.progress_by_loop, line.name).task(id, line.title.unwrap_or_default(), iteration);
+        let achieved = &mut entry(&mut self.history.loops, line.name).achieved;
+        achieved.titles.insert(task.id.clone(), task.title.clone());
         if line.at >= self.from {
-            entry(&mut self.history.loops, line.name).achieved.add_task(task, status);
+            achieved.add_task(task, status);
         }
     }
 

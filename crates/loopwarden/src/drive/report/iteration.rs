@@ -1,5 +1,6 @@
 //! Gathering what is known of one iteration.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -8,6 +9,7 @@ use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::outcome::Outcome;
 use loopwarden_core::base::time::Wall;
 use loopwarden_core::state::State;
+use loopwarden_core::step::Event;
 use memchr::memmem;
 
 use crate::context::Context;
@@ -63,9 +65,14 @@ pub fn look_up(context: &Context, name: &LoopName, wanted: Option<u64>) -> Looku
 fn search_journal(store: &Store, name: &LoopName, wanted: Option<u64>) -> Lookup {
     let skipped = Some(Outcome::Skipped.to_string());
     let has_outcome = memmem::Finder::new("\"outcome\"");
+    let has_title = memmem::Finder::new("\"title\"");
+    let mut titles = BTreeMap::new();
     let mut lookup = Lookup::default();
     store.journal_since(Wall::EPOCH).read(|line| {
         // Most lines need no parsing.
+        if has_title.find(line).is_some() {
+            titles.extend(parse_title(line, name));
+        }
         let Some(event) = has_outcome.find(line).and_then(|_| parse_iteration(line, name)) else { return };
         let is_wanted = wanted.is_none_or(|wanted| wanted == event.iteration);
         if event.outcome != skipped {
@@ -77,7 +84,19 @@ fn search_journal(store: &Store, name: &LoopName, wanted: Option<u64>) -> Lookup
             lookup.skipped = Some(event);
         }
     });
+    if let Some(event) = &mut lookup.found {
+        event.title = event.pick.as_ref().and_then(|id| titles.remove(id));
+    }
     lookup
+}
+
+/// With the task's id.
+fn parse_title(line: &[u8], name: &LoopName) -> Option<(String, String)> {
+    let head: Head = serde_json::from_slice(line).ok()?;
+    match serde_json::from_slice(line).ok()? {
+        Event::Task { id, title, .. } if head.name == name.as_str() => Some((id, title)),
+        _ => None,
+    }
 }
 
 fn parse_iteration(line: &[u8], name: &LoopName) -> Option<IterationEvent> {
@@ -134,12 +153,17 @@ pub fn details_of_failures(context: &Context, report: &Report) -> Vec<Detail> {
         }
     }
     failures.sort_by_key(|(is_to_blame, _, past)| (*is_to_blame, past.at, past.iteration));
-    let most = if report.listing.is_whole { usize::MAX } else { MOST_DETAILS_IN_REPORT };
+    let most = if report.lists_all { usize::MAX } else { MOST_DETAILS_IN_REPORT };
     let details = failures.into_iter().rev().take(most).map(|(_, name, past)| {
         let event = IterationEvent {
             iteration: past.iteration,
             at: Some(past.at),
             pick: past.pick.clone(),
+            title: past
+                .pick
+                .as_ref()
+                .and_then(|id| report.history.loops[name.as_str()].achieved.titles.get(id))
+                .cloned(),
             outcome: Some(past.outcome.to_string()),
             reason: Some(past.reason.clone()),
             verify: past.verify.map(|result| result.to_string()),

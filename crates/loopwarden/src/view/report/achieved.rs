@@ -1,11 +1,14 @@
 //! What one loop has achieved.
 
+use std::collections::BTreeMap;
+
 use loopwarden_core::base::outcome::Outcome;
 use loopwarden_core::base::time::Wall;
 use loopwarden_core::review::{VerifyResult, VerifyStatus};
 use serde::{Serialize, Serializer};
 
 use crate::record::stored::LineCounts;
+use crate::view::words;
 
 #[derive(Default, Serialize)]
 pub struct Achieved {
@@ -24,6 +27,9 @@ pub struct Achieved {
     pub iterations: Vec<PastIteration>,
     #[serde(flatten)]
     pub changes: Changes,
+    /// Of its tasks, by their ids, as far as they are known.
+    #[serde(skip)]
+    pub titles: BTreeMap<String, String>,
 }
 
 #[derive(Serialize)]
@@ -118,6 +124,10 @@ impl PastIteration {
 }
 
 impl Achieved {
+    pub fn name_of_pick(&self, id: &str) -> String {
+        words::task(id, self.titles.get(id).map(String::as_str))
+    }
+
     /// Newest first.
     pub fn failures(&self) -> impl Iterator<Item = &PastIteration> {
         self.iterations.iter().rev().filter(|past| past.is_failure())

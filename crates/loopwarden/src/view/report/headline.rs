@@ -7,6 +7,7 @@ use loopwarden_core::state::Condition;
 
 use super::achieved::Achieved;
 use super::{Report, sections};
+use crate::view::snapshot::Selection;
 use crate::view::words;
 
 /// Such as `2 tasks closed and 3 commits made in 5 iterations, for $1.20; verify passes.`
@@ -53,7 +54,8 @@ fn work(report: &Report) -> String {
 /// A loop under `watch` has no iterations.
 fn states(report: &Report) -> String {
     match &report.status.loops[..] {
-        [] => "No loop has run".into(),
+        [] if matches!(report.status.selection, Selection::All) => "No loop has run".into(),
+        [] => "No such loop has run".into(),
         [only] => format!("The loop {} is {}", only.name, words::state(only.state)),
         loops => {
             let states: BTreeSet<Condition> = loops.iter().map(|status| status.state).collect();

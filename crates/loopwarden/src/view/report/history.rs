@@ -95,6 +95,13 @@ impl History {
         total
     }
 
+    /// `None` also if loops have different tasks by this id.
+    pub fn title_of(&self, id: &str) -> Option<&str> {
+        let mut titles = self.loops.values().filter_map(|history| history.achieved.titles.get(id));
+        let first = titles.next()?;
+        if titles.all(|title| title == first) { Some(first) } else { None }
+    }
+
     /// Newest first. No group is empty.
     pub fn incident_groups(&self) -> Vec<Vec<&Incident>> {
         let mut groups: Vec<Vec<&Incident>> = Vec::new();

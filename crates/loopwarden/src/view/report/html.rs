@@ -13,6 +13,7 @@ use super::summary::{LoopSummary, iteration_item};
 use super::{Report, headline, sections};
 use crate::view::page::{Frame, Refresh, in_url, iteration_path, loop_path};
 use crate::view::show::page::Detail;
+use crate::view::snapshot::Selection;
 use crate::view::words;
 
 const LONGEST_HOST: usize = 200;
@@ -77,6 +78,10 @@ impl List<'_> {
 impl Page<'_> {
     fn is_live(&self) -> bool {
         !matches!(self.kind, Kind::File(_))
+    }
+
+    fn is_of_all_loops(&self) -> bool {
+        matches!(self.report.status.selection, Selection::All)
     }
 
     fn only_loop(&self) -> Option<&str> {

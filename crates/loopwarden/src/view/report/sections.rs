@@ -15,7 +15,6 @@ use super::history::{Incident, LoopHistory};
 use super::list::{Item, LONGEST_LINE, Link, Section};
 use super::{Decision, Report};
 use crate::store::outbox;
-use crate::view::lane::covered_or_open;
 use crate::view::{minute, status, words};
 
 const LONGEST_FINDING: usize = 300;
@@ -58,13 +57,20 @@ fn named_or_counted(names: &[&str]) -> String {
 }
 
 fn needs_person(status: &Status) -> bool {
-    let has_last_failed = status.last_outcome.is_some_and(Outcome::is_failure);
-    let has_ended_in_trouble = status.state == Condition::Stopped && (status.next.is_some() || has_last_failed);
+    let has_ended_in_trouble = status.state == Condition::Stopped && status.next.is_some();
     status.needs_attention || has_ended_in_trouble || !status.concerns.is_empty()
 }
 
 /// For when that list is empty. It must not pass for a claim that the work is good.
 pub fn all_clear(report: &Report) -> String {
+    let ended_badly = report.status.loops.iter().filter(|status| status::failure_before_end(status).is_some());
+    let ended_badly: Vec<&str> = ended_badly.map(|status| status.name.as_str()).collect();
+    if !ended_badly.is_empty() {
+        return format!(
+            "No loop is waiting for you, but the last iteration of {} went wrong.",
+            named_or_counted(&ended_badly)
+        );
+    }
     let is_unchecked = |(name, record): &(&String, &LoopHistory)| {
         let has_no_verify = report.status_of(name).is_some_and(|status| status.verify.is_none());
         has_no_verify && record.tally.outcomes.contains_key(&Outcome::Productive)
@@ -166,17 +172,22 @@ fn describe_actions(actions: &[String]) -> String {
 pub fn work(report: &Report) -> Section {
     let mut picks: Vec<_> = report.history.picks.iter().collect();
     picks.sort_by_key(|(_, tally)| Reverse(tally.outcomes.get(&Outcome::Productive).copied()));
-    let items = picks.into_iter().map(|(id, tally)| Item::new(id, tally.describe_with_cost()));
+    let items = picks
+        .into_iter()
+        .map(|(id, tally)| Item::new(words::task(id, report.history.title_of(id)), tally.describe_with_cost()));
     Section::new("Iterations by task", report.most_items(), items)
 }
 
 pub fn lanes(report: &Report) -> Section {
     let lanes = report.status.lanes.iter().map(|lane| {
-        let head = format!("{}: {}", lane.lane, covered_or_open(lane.covered));
+        let head = format!("{}: {}", lane.lane, lane.covered_or_open());
         Item::new(head, &lane.reason)
     });
     let claims = report.claims.iter().map(|claim| {
-        Item::new(format!("{}: claimed", claim.id), format!("by {} until {}", claim.holder, minute(claim.until)))
+        Item::new(
+            format!("{}: claimed", words::task(&claim.id, claim.title.as_deref())),
+            format!("by {} until {}", claim.holder, minute(claim.until)),
+        )
     });
     Section::new("Lanes and claims", report.most_items(), lanes.chain(claims))
 }

@@ -83,7 +83,8 @@ fn facts(name: &str, record: &LoopHistory, status: Option<&Status>) -> Vec<Item>
 /// How it ended, or else what it is doing.
 fn ending_or_activity(name: &str, achieved: &Achieved, status: Option<&Status>) -> Option<Item> {
     if let Some(iteration) = achieved.running_iteration {
-        let pick = status.and_then(|status| status.pick.as_ref()).map(|pick| format!(" on {pick}"));
+        let pick =
+            status.and_then(|status| status.pick.as_ref()).map(|pick| format!(" on {}", achieved.name_of_pick(pick)));
         let running = sentence(format!("Iteration {iteration} is running{}", pick.unwrap_or_default()));
         return Some(Item { link: Some(Link::Iteration(name.into(), iteration)), ..running });
     }
@@ -178,7 +179,7 @@ pub fn iteration_item(name: &str, achieved: &Achieved, past: &PastIteration) -> 
     let head = format!("Iteration {} {}", past.iteration, words::what_it_did(past.outcome, past.verify));
     let mut item = Item::new(head, &past.reason);
     let mut about = vec![format!("ended at {}", minute(past.at)), time_and_cost(past.duration, past.cost_usd)];
-    about.extend(past.pick.as_ref().map(|pick| format!("on {pick}")));
+    about.extend(past.pick.as_ref().map(|pick| format!("on {}", achieved.name_of_pick(pick))));
     about.extend(what_came_of(achieved, past));
     item.more.push(excerpt(&about.join("; "), LONGEST_LINE));
     item.link = past.can_be_shown.then(|| Link::Iteration(name.into(), past.iteration));

@@ -12,7 +12,6 @@ use super::{Report, headline, sections};
 use crate::sys::columns::clip;
 use crate::view::escape_tags;
 use crate::view::layout::{DEFAULT_COLUMNS, columns, hanging, indented};
-use crate::view::status::NO_LOOPS;
 use crate::view::{escape_markdown, minute, words};
 
 const NAME_COLUMN: usize = 18;
@@ -87,7 +86,11 @@ fn lay_out(report: &Report, form: &Form) -> String {
             parts.push((form.summary)(report, &LoopSummary::of(report, name, record, report.most_items())));
         }
     }
-    parts.push(if projects.is_empty() { NO_LOOPS.into() } else { (form.timeline)(report) });
+    if projects.is_empty() {
+        parts.push((form.paragraph)(&report.status.selection.describe_absence()));
+    } else {
+        parts.push((form.timeline)(report));
+    }
     let others =
         [sections::incidents(report), sections::work(report), sections::lanes(report), sections::free_space(report)];
     let others = others.iter().filter(|section| !section.items.is_empty());

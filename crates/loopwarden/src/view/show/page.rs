@@ -191,7 +191,7 @@ impl Detail {
             ("Outcome", outcome.or(event.outcome.clone())),
             ("Why", event.reason.clone()),
             ("Verify", self.verify().map(|result| words::verify_result(result).into())),
-            ("Task", event.pick.clone()),
+            ("Task", event.pick.as_ref().map(|id| words::task(id, event.title.as_deref()))),
             ("Command", event.command.clone()),
             ("Ended", event.at.map(local)),
             ("Took", event.duration.map(words::duration)),

@@ -86,6 +86,24 @@ fn the_report_names_the_iteration_that_broke_verify_and_owns_up_to_lost_records(
 }
 
 #[test]
+fn the_report_calls_a_task_by_its_title_whether_it_is_open_or_has_left_the_backlog() {
+    let has_no_id = |project: &Project| {
+        for form in ["report", "report --html -"] {
+            let report = project.run(form).says("Let people out").stdout;
+            assert!(!report.contains("let-people-out") && !report.contains("add-a-login"), "{report}");
+        }
+    };
+    let project =
+        Project::in_git("tasks.checklist = 'TODO.md'", &[("TODO.md", "- [ ] Add a login\n- [ ] Let people out\n")]);
+    project.run_script("run --once", "echo a > login; sed '1s/ ]/x]/' TODO.md > ../new; cat ../new > TODO.md").exits(0);
+    project.run("next --claim").exits(0);
+    has_no_id(&project);
+    project.run("run --once -- false").exits(1);
+    project.write("TODO.md", "- [ ] Let people out\n");
+    has_no_id(&project);
+}
+
+#[test]
 fn a_commit_counts_after_a_rebase_and_not_after_an_amend_or_a_reset() {
     let project = Project::in_git("", &[]);
     let commit = |name: &str| format!("echo {name} > {name}; git add .; git commit -qm {name}");
@@ -135,6 +153,11 @@ fn status_and_report_show_one_project_with_the_loops_in_its_worktrees() {
     assert_eq!(in_status("--project ../shop/src"), json!(["shop"]));
     assert_eq!(in_status("--project shop"), json!(["shop"]));
     assert!(!project.run("report --project").says("side: stopped").stdout.contains("shop"));
+    project.write("../unused/loopwarden.toml", "");
+    for view in ["status", "report", "report --markdown", "report --html -"] {
+        let shown = project.run(&format!("{view} --project ../unused")).exits(0).says("unused has no loops");
+        assert!(!shown.stdout.contains("No loops yet"), "{}", shown.stdout);
+    }
     project.run("report --project nowhere").exits(2).says("is no directory; the projects are");
     project.run("report --project --loop shop").exits(2).says("not a loop of the project");
     assert_eq!(project.run("report --html -").stdout.matches("class=\"project\"").count(), 2);
