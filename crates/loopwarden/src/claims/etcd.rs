@@ -12,8 +12,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use loopwarden_core::base::time::Span;
 use loopwarden_core::select::{Claim, Key, Ledger};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::gateway::{Gateway, Refusal, Unreachable};
@@ -95,15 +96,23 @@ fn stored(value: &impl Serialize) -> String {
     json!({ "v": VERSION, "value": value }).to_string()
 }
 
+#[derive(Default, Deserialize)]
+struct Stored<'a> {
+    v: Option<u64>,
+    /// Left as text, so that the code that reads a ledger from a file reads this one too.
+    #[serde(borrow)]
+    value: Option<&'a RawValue>,
+}
+
 /// What is damaged fails open. What is newer must not be overwritten.
 fn restored<T: DeserializeOwned>(key: &str, text: &str) -> Result<Option<T>> {
-    let mut json: Value = serde_json::from_str(text).unwrap_or_default();
-    let version = json["v"].as_u64().unwrap_or(VERSION);
+    let stored: Stored = serde_json::from_slice(text.as_bytes()).unwrap_or_default();
+    let version = stored.v.unwrap_or(VERSION);
     ensure!(
         version <= VERSION,
         "{key} in etcd was written by a newer loopwarden (format {version}); upgrade this host"
     );
-    let value = json.get_mut("value").and_then(|value| serde_json::from_value(value.take()).ok());
+    let value = stored.value.and_then(|value| serde_json::from_slice(value.get().as_bytes()).ok());
     if value.is_none() {
         warn!("{key} in etcd is damaged, and is ignored");
     }
