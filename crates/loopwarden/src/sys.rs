@@ -1,4 +1,4 @@
-//! Everything that differs between Linux and macOS, and all unsafe code.
+//! The operating system, and all unsafe code. What differs between Linux and macOS is in `platform`.
 
 #![allow(unsafe_code)]
 
@@ -8,28 +8,20 @@ pub mod console;
 pub mod file;
 pub mod inherited;
 pub mod keeper;
-#[cfg(target_os = "linux")]
-mod linux;
-#[cfg(target_os = "macos")]
-mod macos;
-#[cfg(all(target_os = "linux", not(feature = "portable")))]
-mod meminfo;
 pub mod net;
 pub mod orphans;
 pub mod panics;
 pub mod pipes;
+mod platform;
 pub mod private_tmp;
-#[cfg(all(target_os = "linux", not(feature = "portable")))]
-mod procfs;
 pub mod signals;
 pub mod spawn;
-#[cfg(any(target_os = "macos", feature = "portable"))]
-mod sysinfo;
 pub mod terminal;
 pub mod transcript;
 pub mod tree;
 pub mod volume;
 
+use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -40,16 +32,7 @@ use loopwarden_core::base::time::{Now, Span, Wall};
 use loopwarden_core::base::units::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-#[cfg(target_os = "linux")]
-pub use self::linux::*;
-#[cfg(target_os = "macos")]
-pub use self::macos::*;
-#[cfg(all(target_os = "linux", not(feature = "portable")))]
-pub use self::meminfo::*;
-#[cfg(all(target_os = "linux", not(feature = "portable")))]
-pub use self::procfs::*;
-#[cfg(any(target_os = "macos", feature = "portable"))]
-pub use self::sysinfo::*;
+pub use self::platform::*;
 
 const LONGEST_POLL: Duration = Duration::from_secs(3600);
 const PAUSE_AFTER_INVALID_POLL: Duration = Duration::from_millis(10);
@@ -86,6 +69,13 @@ impl Proc {
     pub fn identity(&self) -> Process {
         Process { pid: self.pid, started: self.started }
     }
+}
+
+/// Where a process works, and what it was started with.
+pub struct Surroundings {
+    pub dir: PathBuf,
+    /// Each is `NAME=value`.
+    pub environment: Vec<OsString>,
 }
 
 /// A regular file that a process has open.

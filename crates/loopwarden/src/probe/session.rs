@@ -3,7 +3,7 @@
 //! Such a hook has the environment of whichever session started the daemon. Only its directory is its own session's.
 
 use std::collections::HashSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -11,47 +11,23 @@ use loopwarden_core::agent::clients::{Client, SharedDaemon};
 
 use super::processes::ancestors;
 use crate::sys::tree::family;
-use crate::sys::{self, Proc};
+use crate::sys::{self, Proc, Surroundings};
 
 /// Between a hook and its client there are only shells and wrappers.
 const MOST_ANCESTORS: usize = 8;
 
 /// A process of the client's, as it was started.
-pub struct Session {
-    dir: PathBuf,
-    /// Each is `NAME=value`.
-    environment: Vec<OsString>,
-}
+pub struct Session(Surroundings);
 
 impl Session {
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
-        let mut entries = self.environment.iter().map(|entry| entry.as_bytes());
+        let mut entries = self.0.environment.iter().map(|entry| entry.as_bytes());
         entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"=")).map(OsStr::from_bytes)
-    }
-
-    #[cfg(all(target_os = "linux", not(feature = "portable")))]
-    fn read(pid: u32) -> Option<Self> {
-        let dir = std::fs::read_link(format!("/proc/{pid}/cwd")).ok()?;
-        let entries = std::fs::read(format!("/proc/{pid}/environ")).ok()?;
-        let environment = entries.split(|byte| *byte == 0).map(|entry| OsStr::from_bytes(entry).into()).collect();
-        Some(Self { dir, environment })
-    }
-
-    #[cfg(any(target_os = "macos", feature = "portable"))]
-    fn read(pid: u32) -> Option<Self> {
-        use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
-
-        let pid = Pid::from_u32(pid);
-        let what = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always).with_environ(UpdateKind::Always);
-        let mut system = System::new().ok()?;
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, what.without_tasks());
-        let process = system.process(pid)?;
-        Some(Self { dir: process.cwd()?.into(), environment: process.environ().into() })
     }
 }
 
 pub fn working_dir(pid: u32) -> Option<PathBuf> {
-    Some(Session::read(pid)?.dir)
+    Some(sys::surroundings(pid)?.dir)
 }
 
 /// The sessions in `dir` that this hook may be for. `None` if no shared daemon has started it.
@@ -66,8 +42,8 @@ pub fn served_by_daemon(client: &Client, dir: &Path) -> Option<Vec<Session>> {
             && !of_daemon.contains(&process.pid)
             && (shared.is_session)(&sys::arguments(process.pid))
     };
-    let sessions = table.iter().filter(is_session).filter_map(|process| Session::read(process.pid));
-    Some(sessions.filter(|session| session.dir == dir).collect())
+    let sessions = table.iter().filter(is_session).filter_map(|process| sys::surroundings(process.pid));
+    Some(sessions.filter(|session| session.dir == dir).map(Session).collect())
 }
 
 fn daemon_above_us(client: &Client, shared: &SharedDaemon) -> Option<u32> {

@@ -152,12 +152,7 @@ fn write_to_stdout(bytes: &[u8]) -> Result<usize, Errno> {
 }
 
 /// Before `main`, Rust opens /dev/null in the place of a closed stdout. The loader runs this earlier still.
-#[used]
-#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
-#[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func"))]
-static AT_LOAD: extern "C" fn() = note_closed_stdout;
-
-extern "C" fn note_closed_stdout() {
+pub(super) extern "C" fn note_closed_stdout() {
     // SAFETY: it takes no pointers, and only asks.
     let flags = unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) };
     WAS_STDOUT_CLOSED.store(flags == -1, Ordering::Relaxed);

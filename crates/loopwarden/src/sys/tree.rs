@@ -87,8 +87,9 @@ impl Tree {
         let entry = format!("{MARK}={}", agent.mark);
         let table = sys::processes();
         let is_proved = |leader: &Process| {
-            let mut session = table.iter().filter(|process| process.session == leader.pid);
-            session.any(|process| process.identity() == *leader || sys::has_variable(process.pid, &entry))
+            let session = || table.iter().filter(|process| process.session == leader.pid);
+            let pids: Vec<u32> = session().map(|process| process.pid).collect();
+            session().any(|process| process.identity() == *leader) || !sys::with_variable(&pids, &entry).is_empty()
         };
         let leader = agent.leader.filter(is_proved).map_or(0, |leader| leader.pid);
         Self::with(None, leader, agent.mark.clone())
@@ -129,7 +130,9 @@ impl Tree {
         let mut members = if is_scattered {
             let seen = self.look(table);
             let entry = format!("{MARK}={}", self.mark);
-            family(table, |process| seen.holds(process) || sys::has_variable(process.pid, &entry))
+            let unseen = table.iter().filter(|process| !seen.holds(process)).map(|process| process.pid);
+            let marked = sys::with_variable(&Vec::from_iter(unseen), &entry);
+            family(table, |process| seen.holds(process) || marked.contains(&process.pid))
         } else {
             family(table, |process| Some(process.parent) == keeper)
         };

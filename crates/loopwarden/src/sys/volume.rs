@@ -1,22 +1,10 @@
 //! The room that this user has at a path: what the volume has free, or less if a quota says so.
 
-#[cfg(target_os = "linux")]
-mod linux;
-#[cfg(target_os = "macos")]
-mod macos;
-#[cfg(target_os = "linux")]
-mod qgroup;
-
 use std::io;
 use std::path::Path;
 
 use loopwarden_core::gate::disk::{Quota, Snapshots, Space};
 use serde::{Deserialize, Serialize};
-
-#[cfg(target_os = "linux")]
-use self::linux::read;
-#[cfg(target_os = "macos")]
-use self::macos::read;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Room {
@@ -31,6 +19,6 @@ pub struct Room {
 impl Room {
     /// It blocks for as long as the mount does.
     pub fn at(path: &Path, mount_point: &Path) -> io::Result<Self> {
-        read(path, mount_point)
+        super::room_at(path, mount_point)
     }
 }

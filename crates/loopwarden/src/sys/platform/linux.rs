@@ -1,5 +1,11 @@
 //! Linux: clocks, mounts, open files and process attributes.
 
+mod meminfo;
+#[cfg(not(feature = "portable"))]
+pub mod procfs;
+mod qgroup;
+mod volume;
+
 use std::ffi::{CStr, OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -14,7 +20,9 @@ use std::time::Instant;
 use loopwarden_core::base::time::Span;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{BLOCK, Mount, OpenFile, Proc};
+pub use self::meminfo::{memory, proportional_memory};
+pub use self::volume::room_at;
+use crate::sys::{BLOCK, Mount, OpenFile, Proc, console};
 
 /// Orphans are handed to the keeper, so its descendants are the whole tree.
 pub const ADOPTS_ORPHANS: bool = !cfg!(feature = "portable");
@@ -27,16 +35,20 @@ const USUAL_PROC_FILE: usize = 4096;
 const LARGEST_PROC_FILE: u64 = 16 << 20;
 const WIDE_PIPE: usize = 1 << 20;
 
-pub(super) const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
+pub const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
 
-pub(super) fn boot_id() -> u64 {
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = console::note_closed_stdout;
+
+pub fn boot_id() -> u64 {
     let mut id = [0; UUID_LENGTH];
     let read = File::open("/proc/sys/kernel/random/boot_id").and_then(|mut file| file.read(&mut id));
     if read.is_ok() { xxh3_64(&id) } else { 0 }
 }
 
 /// A file in /proc, which has no size to ask for.
-pub(super) fn read_proc(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+fn read_proc(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(USUAL_PROC_FILE);
     File::open(path)?.take(LARGEST_PROC_FILE).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -202,4 +214,10 @@ pub fn give_back_memory() {
     unsafe {
         libc::malloc_trim(0);
     }
+}
+
+#[cfg(any(test, fuzzing))]
+pub fn parse_as_every_answer(bytes: &[u8], root: &Path) {
+    parse_mount(bytes);
+    meminfo::read_as_every_file(bytes, root);
 }

@@ -1,30 +1,41 @@
-//! macOS: clocks, mounts, open files and process attributes.
+//! The calls that only a Mac can answer: clocks, mounts, open files, memory and process attributes.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, c_char};
 use std::fs::{self, File};
-use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{mem, ptr, thread};
+use std::{io, mem, ptr, slice};
 
 use loopwarden_core::base::time::Span;
+use loopwarden_core::base::units::Bytes;
+use loopwarden_core::gate::memory::MemoryReading;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{BLOCK, Mount, OpenFile, Proc};
+use super::lsof;
+use super::statfs::Volume;
+use crate::sys::command::capture;
+use crate::sys::private_tmp::shared_temp_dir;
+use crate::sys::volume::Room;
+use crate::sys::{BLOCK, Mount, OpenFile, Proc, console};
 
 /// Orphans go to launchd, so the tree is also found by its session and a variable in its environment.
 pub const ADOPTS_ORPHANS: bool = false;
 
 /// CLOCK_MONOTONIC runs on during sleep here.
-pub(super) const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
+pub const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
 
-const MOST_MOUNTS: usize = 256;
+/// For those that are mounted between counting and listing.
+const SPARE_MOUNTS: usize = 16;
+const LONGEST_LSOF_OUTPUT: usize = 64 << 20;
 
-pub(super) fn boot_id() -> u64 {
+#[used]
+#[unsafe(link_section = "__DATA,__mod_init_func")]
+static AT_LOAD: extern "C" fn() = console::note_closed_stdout;
+
+pub fn boot_id() -> u64 {
     let mut id = [0_u8; 64];
     let mut length = id.len();
     // SAFETY: the name ends in NUL, and `length` is the size of `id`.
@@ -41,25 +52,40 @@ pub(super) fn boot_id() -> u64 {
 }
 
 pub fn mounts() -> Vec<Mount> {
-    let mut table: Vec<libc::statfs> = Vec::with_capacity(MOST_MOUNTS);
-    let size = (table.capacity() * mem::size_of::<libc::statfs>()) as libc::c_int;
+    // SAFETY: without a buffer, it only counts. Time Machine can mount hundreds of snapshots.
+    let count = unsafe { libc::getfsstat(ptr::null_mut(), 0, libc::MNT_NOWAIT) };
+    // SAFETY: all zeroes is a valid `statfs`.
+    let blank: libc::statfs = unsafe { mem::zeroed() };
+    let mut table = vec![blank; usize::try_from(count).unwrap_or(0) + SPARE_MOUNTS];
+    let size = mem::size_of_val(table.as_slice()) as libc::c_int;
     // SAFETY: the kernel fills at most `size` bytes, and returns how many entries that made. MNT_NOWAIT keeps it
     // from asking the file systems, which could hang.
-    unsafe {
-        let count = libc::getfsstat(table.as_mut_ptr(), size, libc::MNT_NOWAIT);
-        table.set_len(usize::try_from(count).unwrap_or(0).min(table.capacity()));
-    }
-    let mount = |entry: &libc::statfs| Mount {
-        point: OsStr::from_bytes(&field_bytes(&entry.f_mntonname)).into(),
-        device: String::from_utf8_lossy(&field_bytes(&entry.f_mntfromname)).into(),
-        local: matches!(&field_bytes(&entry.f_fstypename)[..], b"apfs" | b"hfs" | b"msdos" | b"exfat" | b"devfs"),
-    };
-    table.iter().map(mount).collect()
+    let count = unsafe { libc::getfsstat(table.as_mut_ptr(), size, libc::MNT_NOWAIT) };
+    table.truncate(usize::try_from(count).unwrap_or(0));
+    table.iter().map(|entry| volume(entry).mount()).collect()
 }
 
-/// A name in a `statfs`, up to its NUL.
-pub(super) fn field_bytes(field: &[libc::c_char]) -> Vec<u8> {
-    field.iter().take_while(|c| **c != 0).map(|c| *c as u8).collect()
+pub fn room_at(path: &Path, _mount_point: &Path) -> io::Result<Room> {
+    Ok(volume(&rustix::fs::statfs(path)?).room())
+}
+
+fn volume(entry: &libc::statfs) -> Volume<'_> {
+    Volume {
+        kind: as_bytes(&entry.f_fstypename),
+        point: as_bytes(&entry.f_mntonname),
+        device: as_bytes(&entry.f_mntfromname),
+        block_size: entry.f_bsize,
+        blocks: entry.f_blocks,
+        available: entry.f_bavail,
+        files: entry.f_files,
+        free_files: entry.f_ffree,
+        flags: entry.f_flags,
+    }
+}
+
+fn as_bytes(field: &[c_char]) -> &[u8] {
+    // SAFETY: both types are one byte, and every value is valid for each.
+    unsafe { slice::from_raw_parts(field.as_ptr().cast(), field.len()) }
 }
 
 /// The system's list of them.
@@ -89,55 +115,36 @@ fn mach_time(ticks: u64) -> Duration {
 
 /// The files that `pids` have open and that are `wanted`, as lsof lists them.
 pub fn open_files(pids: &[u32], wanted: &dyn Fn(&Path) -> bool, deadline: Instant) -> Vec<OpenFile> {
-    let listing = run_lsof(deadline);
-    let mut files = parse_lsof(&String::from_utf8_lossy(&listing));
-    files.retain(|file| pids.contains(&file.pid) && wanted(&file.path));
-    files
-}
-
-/// Its output, or nothing if it has not ended by the `deadline`.
-fn run_lsof(deadline: Instant) -> Vec<u8> {
-    let mut lsof = Command::new("/usr/sbin/lsof");
-    lsof.args(["-nPw", "+L", "-F", "pfatsikn"]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let Ok(mut child) = lsof.spawn() else { return Vec::new() };
-    let (sender, receiver) = mpsc::channel();
-    let output = child.stdout.take();
-    thread::spawn(move || {
-        let mut bytes = Vec::new();
-        if let Some(mut output) = output {
-            let _ = output.read_to_end(&mut bytes);
-        }
-        sender.send(bytes)
-    });
-    let listing = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_default();
-    let _ = child.kill();
-    thread::spawn(move || child.wait());
-    listing
-}
-
-/// The regular files. Each line is one field, named by its first letter, and a file's name comes last.
-fn parse_lsof(listing: &str) -> Vec<OpenFile> {
-    let blank = |pid| OpenFile { pid, path: PathBuf::new(), inode: 0, size: 0, writing: false, deleted: false };
-    let mut files = Vec::new();
-    let mut file = blank(0);
-    let mut is_regular = false;
-    for line in listing.lines() {
-        let Some((field, value)) = line.split_at_checked(1) else { continue };
-        match field {
-            "p" => file = blank(value.parse().unwrap_or(0)),
-            "f" => file = blank(file.pid),
-            "a" => file.writing = value == "w" || value == "u",
-            "t" => is_regular = value == "REG",
-            "s" => file.size = value.parse().unwrap_or(0),
-            "i" => file.inode = value.parse().unwrap_or(0),
-            "k" => file.deleted = value == "0",
-            "n" if is_regular => {
-                files.push(OpenFile { path: value.into(), ..file.clone() });
-            }
-            _ => {}
-        }
+    // Without a pid, lsof would go through every process.
+    if pids.is_empty() {
+        return Vec::new();
     }
+    let pids: Vec<String> = pids.iter().map(u32::to_string).collect();
+    let mut command = Command::new("/usr/sbin/lsof");
+    command.args(["-nPw", "+L", "-F", "pfatsikn", "-p", &pids.join(",")]).env("LC_ALL", "C");
+    let timeout = deadline.saturating_duration_since(Instant::now());
+    // It exits 1 if one of the processes has gone, and still lists the others.
+    let Ok(finished) = capture(command, &[], timeout, LONGEST_LSOF_OUTPUT) else { return Vec::new() };
+    let mut files = lsof::parse(&finished.stdout);
+    files.retain(|file| wanted(&file.path));
     files
+}
+
+/// What the kernel has neither wired nor compressed is available. It judges the pressure on memory by the same measure.
+pub fn memory() -> Result<MemoryReading, String> {
+    let mut system = sysinfo::System::new().map_err(|error| error.to_string())?;
+    system.refresh_memory();
+    let (available, total) = (Bytes(system.available_memory()), Bytes(system.total_memory()));
+    // sysinfo gives a failed call as 0, which would close the gate.
+    if available == Bytes(0) || total == Bytes(0) {
+        return Err("macOS does not say how much is available".into());
+    }
+    Ok(MemoryReading { available, total, ..MemoryReading::default() })
+}
+
+/// sysinfo does not know it.
+pub fn proportional_memory(_pid: u32) -> Option<Bytes> {
+    None
 }
 
 pub fn own_program() -> io::Result<PathBuf> {
@@ -151,14 +158,16 @@ pub fn adopt_orphans() {}
 
 /// Holds `name` among this user's processes until the result is dropped.
 pub fn hold_name(name: &str) -> io::Result<impl AsFd + use<>> {
-    let file = File::create(super::private_tmp::shared_temp_dir().join(format!("loopwarden-{name}.lock")))?;
+    // Without TMPDIR, as under cron, all users may share the directory.
+    let user = rustix::process::geteuid().as_raw();
+    let path = shared_temp_dir().join(format!("loopwarden-{user}-{name}.lock"));
+    let file = File::options().append(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW).open(path)?;
     file.try_lock().map_err(|_| io::Error::from(io::ErrorKind::AddrInUse))?;
     Ok(file)
 }
 
 /// Sets blocks aside past the end of a file, so that appending still works on a full disk.
 pub fn reserve_tail(file: &File, size: u64, more: u64) {
-    use std::os::unix::fs::MetadataExt;
     let held = file.metadata().map_or(u64::MAX, |file| file.blocks() * BLOCK);
     let missing = (size + more).saturating_sub(held);
     if missing == 0 {

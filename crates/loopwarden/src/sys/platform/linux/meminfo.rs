@@ -1,10 +1,12 @@
 //! The memory that is left to this process on Linux: the machine's, or less under a cgroup's limit.
 
-use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use loopwarden_core::base::units::Bytes;
 use loopwarden_core::gate::memory::MemoryReading;
+
+use super::read_proc;
 
 /// The files of one version of cgroups.
 struct Version {
@@ -41,18 +43,18 @@ pub fn memory() -> Result<MemoryReading, String> {
 
 /// What a process holds, with each shared page divided among those that share it.
 pub fn proportional_memory(pid: u32) -> Option<Bytes> {
-    let table = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
+    let table = read_text(format!("/proc/{pid}/smaps_rollup")).ok()?;
     number_after("Pss:", &table).map(|kibibytes| Bytes(kibibytes << 10))
 }
 
 fn memory_under(root: &Path) -> Result<MemoryReading, String> {
-    let table = fs::read_to_string(root.join("proc/meminfo")).map_err(|error| format!("/proc/meminfo: {error}"))?;
+    let table = read_text(root.join("proc/meminfo")).map_err(|error| format!("/proc/meminfo: {error}"))?;
     let bytes = |key| number_after(key, &table).map(|kibibytes| Bytes(kibibytes << 10));
     let (Some(available), Some(total)) = (bytes("MemAvailable:"), bytes("MemTotal:")) else {
         return Err("/proc/meminfo does not say how much is available".into());
     };
     let mut reading = MemoryReading { available, total, ..MemoryReading::default() };
-    let groups = fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
+    let groups = read_text(root.join("proc/self/cgroup")).unwrap_or_default();
     for version in &VERSIONS {
         for (available, limit) in version.directories(root, &groups).iter().filter_map(|dir| version.room_in(dir)) {
             reading.is_of_cgroup |= available < reading.available;
@@ -61,6 +63,10 @@ fn memory_under(root: &Path) -> Result<MemoryReading, String> {
         }
     }
     Ok(reading)
+}
+
+fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&read_proc(path)?).into())
 }
 
 fn number_after(key: &str, table: &str) -> Option<u64> {
@@ -80,17 +86,36 @@ impl Version {
 
     /// What is available, and the limit. `None` for a group that has no limit.
     fn room_in(&self, dir: &Path) -> Option<(Bytes, Bytes)> {
-        let number = |file: &str| fs::read_to_string(dir.join(file)).ok()?.trim().parse::<u64>().ok();
+        let number = |file: &str| read_text(dir.join(file)).ok()?.trim().parse::<u64>().ok();
         let limit = self.limits.iter().filter_map(|file| number(file)).min()?;
-        let stat = fs::read_to_string(dir.join("memory.stat")).unwrap_or_default();
-        let cache: u64 = self.cache.iter().filter_map(|key| number_after(key, &stat)).sum();
+        let stat = read_text(dir.join("memory.stat")).unwrap_or_default();
+        let cache = self.cache.iter().filter_map(|key| number_after(key, &stat)).fold(0, u64::saturating_add);
         let used = number(self.usage)?.saturating_sub(cache);
         Some((Bytes(limit.saturating_sub(used)), Bytes(limit)))
     }
 }
 
+/// `bytes` holds the files one after the other, with a NUL between them.
+#[cfg(any(test, fuzzing))]
+pub fn read_as_every_file(bytes: &[u8], root: &Path) {
+    use std::fs;
+
+    let mut paths = vec![root.join("proc/meminfo"), root.join("proc/self/cgroup")];
+    for version in &VERSIONS {
+        let files = version.limits.iter().chain([&version.usage, &"memory.stat"]);
+        paths.extend(files.map(|file| root.join(version.root).join(file)));
+    }
+    for (path, content) in paths.iter().zip(bytes.split(|byte| *byte == 0)) {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+    let _ = memory_under(root);
+}
+
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     fn read(files: &[(&str, &str)]) -> (u64, u64, bool) {
@@ -118,6 +143,17 @@ mod tests {
             ("sys/fs/cgroup/night/memory.stat", "anon 2000\ninactive_file 600\nactive_file 300\n"),
         ];
         assert_eq!(read(&nested), (1000, 3000, true));
+    }
+
+    #[test]
+    fn counts_of_cached_files_that_overflow_leave_the_whole_limit() {
+        let files = [
+            ("proc/self/cgroup", "0::/\n"),
+            ("sys/fs/cgroup/memory.max", "3000\n"),
+            ("sys/fs/cgroup/memory.current", "2900\n"),
+            ("sys/fs/cgroup/memory.stat", "inactive_file 18446744073709551615\nactive_file 1\n"),
+        ];
+        assert_eq!(read(&files), (3000, 3000, true));
     }
 
     #[test]

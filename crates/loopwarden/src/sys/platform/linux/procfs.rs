@@ -1,13 +1,15 @@
 //! The process table, from /proc.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::str::FromStr;
 
 use loopwarden_core::base::time::Span;
 use loopwarden_core::base::units::Bytes;
 
-use super::Proc;
-use super::linux::read_proc;
+use super::read_proc;
+use crate::sys::{Proc, Surroundings};
 
 /// `USER_HZ` is 100 on every architecture that Linux still supports.
 const TICK: Span = Span(10);
@@ -86,10 +88,20 @@ pub fn processes() -> Vec<Proc> {
     pids.filter_map(process).collect()
 }
 
-/// Whether a process was started with `NAME=value` in its environment.
-pub fn has_variable(pid: u32, entry: &str) -> bool {
-    let environment = read_proc(format!("/proc/{pid}/environ")).unwrap_or_default();
-    environment.split(|byte| *byte == 0).any(|found| found == entry.as_bytes())
+/// Those of `pids` that were started with `NAME=value` in their environment.
+pub fn with_variable(pids: &[u32], entry: &str) -> Vec<u32> {
+    let has_entry = |pid: &u32| {
+        let environment = read_proc(format!("/proc/{pid}/environ")).unwrap_or_default();
+        environment.split(|byte| *byte == 0).any(|found| found == entry.as_bytes())
+    };
+    pids.iter().copied().filter(has_entry).collect()
+}
+
+pub fn surroundings(pid: u32) -> Option<Surroundings> {
+    let dir = fs::read_link(format!("/proc/{pid}/cwd")).ok()?;
+    let entries = read_proc(format!("/proc/{pid}/environ")).ok()?;
+    let environment = entries.split(|byte| *byte == 0).map(|entry| OsStr::from_bytes(entry).into()).collect();
+    Some(Surroundings { dir, environment })
 }
 
 pub fn bytes_written(pid: u32) -> Option<u64> {
