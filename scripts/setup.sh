@@ -33,28 +33,37 @@ tools_dir() {
   mkdir -p "${CARGO_TARGET_DIR:-target}/tools" && cd "${CARGO_TARGET_DIR:-target}/tools" && pwd
 }
 
-# ruff and mypy, in the build directory.
-need_python_tools() {
+# need_from_pypi NAME PROGRAM PACKAGE...: into an environment of that name in the build directory.
+need_from_pypi() {
   local venv
-  venv=$(tools_dir)/python
+  venv=$(tools_dir)/$1
   need python3
-  if ! "$venv/bin/mypy" --version >/dev/null 2>&1; then
+  if ! "$venv/bin/$2" --version >/dev/null 2>&1; then
     python3 -c 'import ensurepip' 2>/dev/null || install_package python3-venv
     python3 -m venv --clear "$venv"
-    "$venv/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+    "$venv/bin/pip" install --quiet --disable-pip-version-check "${@:3}"
   fi
   PATH="$venv/bin:$PATH"
 }
 
+need_python_tools() {
+  need_from_pypi python mypy ruff==0.17.8 mypy==2.5.0
+}
+
+# install_from_conda PREFIX PACKAGE...: from conda-forge. It fails where there is no conda.
+install_from_conda() {
+  local conda
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || return
+  echo "installing ${*:2}" >&2
+  "$conda" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}" >/dev/null
+}
+
 # need_from_conda PROGRAM: from conda-forge into the build directory, or else from the system's package manager.
 need_from_conda() {
-  local prefix conda
+  local prefix
   prefix=$(tools_dir)/$1
   command -v "$1" >/dev/null && return
-  if [[ ! -x $prefix/bin/$1 ]] && conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    echo "installing $1" >&2
-    "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$1" >/dev/null || true
-  fi
+  [[ -x $prefix/bin/$1 ]] || install_from_conda "$prefix" "$1" || true
   if [[ -x $prefix/bin/$1 ]]; then PATH="$PATH:$prefix/bin"; else need "$1"; fi
 }
 
@@ -66,4 +75,20 @@ need_rust() {
     echo "installing Rust with rustup" >&2
     curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path
   fi
+}
+
+# What builds for a Mac on Linux: a Rust that has its standard library, and zig as the C compiler and linker.
+need_macos_tools() {
+  local target=aarch64-apple-darwin prefix
+  prefix=$(tools_dir)/rust-macos
+  need_rust
+  if [[ ! -d $(rustc --print sysroot)/lib/rustlib/$target ]]; then
+    # A standard library works only with the compiler that built it, so conda-forge supplies both.
+    if [[ -d $prefix/lib/rustlib/$target ]] || install_from_conda "$prefix" 'rust>=1.95' "rust-std-$target"; then
+      PATH="$prefix/bin:$PATH"
+    else
+      rustup target add "$target"
+    fi
+  fi
+  need_from_pypi zig cargo-zigbuild cargo-zigbuild==0.24.1 ziglang==0.15.2
 }

@@ -20,6 +20,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: .ci/run
+  macos-from-linux:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: scripts/lint-macos
+      - run: scripts/package aarch64-apple-darwin
   install:
     strategy:
       matrix:
