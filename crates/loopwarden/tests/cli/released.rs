@@ -1,5 +1,7 @@
 //! What a release stored must open, whole, in every later one. A fixture is never rewritten; a new format adds one.
 
+mod upgrade;
+
 use serde_json::json;
 
 use crate::project::Project;
