@@ -1,11 +1,12 @@
 //! `kill -9` at random points, and a full disk, while loopwarden works in the user's repository.
 
+mod no_room;
+
 use std::hash::{BuildHasher, RandomState};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use crate::full_disk::private_volume;
-use crate::project::{Project, eventually};
+use crate::project::{Project, eventually, process_state};
 
 const SET_UP: &str = "set -e; git init -q; git config user.name Ada; git config user.email ada@example.org
     for n in $(seq 20); do echo good > $n; done; git add .; git commit -qm start
@@ -23,50 +24,105 @@ fn assert_undamaged(project: &Project, dir: &str) {
     assert!(lines[2..].iter().all(|line| ["good", "bad"].contains(line)), "{files:?}");
 }
 
-/// Runs `line` once to its end, which shows how long it takes, and then kills it within that time in a new project
-/// each. `CRASHES=100` kills more often.
-fn kill_at_random(line: &str, script: &str, prepare: impl Fn(&Project), check: impl Fn(&Project)) {
+/// The stretch of a command in which it is killed. The agent or verify marks an end of it by running [`MARK`].
+#[derive(Clone, Copy, PartialEq)]
+enum Stretch {
+    Whole,
+    UntilMark,
+    FromMark,
+}
+
+const MARK: &str = ": > ~/mark";
+
+/// Runs `line` once to its end, which shows how long the stretch takes, and then kills it within that time in a new
+/// project each. `CRASHES=100` kills more often.
+fn kill_at_random(line: &str, script: &str, stretch: Stretch, prepare: impl Fn(&Project), check: impl Fn(&Project)) {
     let mut usual_time = None;
     for round in 0..=env::var("CRASHES").map_or(3, |text| text.parse().unwrap()) {
-        let project = Project::with_config("[defaults]\nverify = \"grep -q good 1\"");
+        let project = Project::new();
         project.shell(SET_UP).exits(0);
         prepare(&project);
-        let start = Instant::now();
         let mut command = project.start(line, script);
-        match usual_time {
-            None => {
-                command.exit_code();
-                usual_time = Some(start.elapsed());
-            }
-            Some(time) => {
-                thread::sleep(time * (RandomState::new().hash_one(round) % 100) as u32 / 100);
-                command.0.kill().unwrap();
-                command.0.wait().unwrap();
-            }
+        if stretch == Stretch::FromMark {
+            wait_for_mark(&project);
         }
+        let start = Instant::now();
+        if let Some(time) = usual_time {
+            thread::sleep(time * (RandomState::new().hash_one(round) % 100) as u32 / 100);
+            command.0.kill().unwrap();
+        } else if stretch == Stretch::UntilMark {
+            wait_for_mark(&project);
+            usual_time = Some(start.elapsed());
+        }
+        command.0.wait().unwrap();
+        usual_time.get_or_insert(start.elapsed());
         eventually("git has let go of its lock", || !project.dir.join(".git/index.lock").exists());
         assert_undamaged(&project, ".");
         check(&project);
     }
 }
 
-#[test]
-fn a_run_that_is_killed_while_it_records_verifies_or_undoes_damages_nothing() {
-    kill_at_random(
-        &format!("{AGENT_RUN} --on-broken undo"),
-        BREAK,
-        |_| (),
-        |project| {
-            assert!(project.run_script(AGENT_RUN, "true").code < 2);
-            assert_undamaged(project, ".");
-        },
+/// It looks more often than `eventually`, whose pause is as long as a whole snapshot.
+fn wait_for_mark(project: &Project) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !project.root.join("home/mark").exists() {
+        assert!(Instant::now() < deadline, "gave up waiting for the mark");
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn with_verify(project: &Project) {
+    project.configure(
+        "[defaults]
+verify = \"grep -q good 1\"",
     );
 }
 
 #[test]
+fn a_snapshot_that_is_killed_damages_nothing_and_leaves_a_whole_record_or_none() {
+    let check = |project: &Project| {
+        let shown = project.run("show 1 --diff");
+        assert!(shown.stdout.matches("+bad").count() == 10 || shown.stderr.contains("no "), "{shown:?}");
+        project.run_script(AGENT_RUN, "echo good > 10").exits(0);
+        project.run("undo 2").exits(0);
+        assert_eq!(
+            project.read("10"),
+            "bad
+"
+        );
+    };
+    kill_at_random(AGENT_RUN, &format!("{BREAK}; {MARK}"), Stretch::FromMark, |_| (), check);
+}
+
+#[test]
+fn a_verify_that_is_killed_damages_nothing_and_is_not_taken_for_a_pass() {
+    let verify = format!("grep -q good 1 && exit; echo $$ > ~/pid; {MARK}; seq 20000 | tee built; false");
+    let prepare = |project: &Project| {
+        project.configure(&format!(
+            "[defaults]
+verify = '{verify}'"
+        ))
+    };
+    kill_at_random(AGENT_RUN, BREAK, Stretch::FromMark, prepare, |project| {
+        let pid = project.pids("../home/pid", 1)[0];
+        eventually("verify has gone", || process_state(pid).is_none());
+        assert!(project.run_script(AGENT_RUN, "true").code < 2);
+        assert_eq!(project.status("app")["verify"]["passing"], false);
+    });
+}
+
+#[test]
+fn a_run_that_is_killed_while_it_records_verifies_or_undoes_damages_nothing() {
+    kill_at_random(&format!("{AGENT_RUN} --on-broken undo"), BREAK, Stretch::Whole, with_verify, |project| {
+        assert!(project.run_script(AGENT_RUN, "true").code < 2);
+        assert_undamaged(project, ".");
+    });
+}
+
+#[test]
 fn an_undo_that_is_killed_damages_nothing_and_can_be_given_again() {
-    let prepare = |project: &Project| drop(project.run_script(AGENT_RUN, BREAK).exits(1));
-    kill_at_random("undo 1", "", prepare, |project| {
+    let prepare = |project: &Project| drop(project.run_script(AGENT_RUN, BREAK).exits(0));
+    kill_at_random("undo 1", "", Stretch::Whole, prepare, |project| {
         let again = project.run("undo 1");
         assert_eq!(project.shell("cat $(seq 19) | uniq; git diff HEAD --name-only").stdout, "good\n20\n", "{again:?}");
     });
@@ -77,32 +133,11 @@ fn a_worktree_whose_making_is_killed_is_whole_the_next_time() {
     let line = format!("{AGENT_RUN} --worktree");
     kill_at_random(
         &line,
-        "true",
+        MARK,
+        Stretch::UntilMark,
         |_| (),
         |project| {
             project.run_script(&line, "test $(cat $(seq 20) | grep -c good) = 20").exits(0);
         },
     );
-}
-
-#[test]
-fn a_full_disk_damages_nothing_and_each_works_once_there_is_room_on_a_private_volume() {
-    let Some(volume) = private_volume("size=8m") else { return };
-    let volume = volume.holding_the_state();
-    let project = &volume.0;
-    // The gate reads another volume, so that it lets each of them try.
-    project.write("vol/app/loopwarden.toml", "[disk]\npaths = [\"../..\"]\nhalt_below = \"0\"");
-    let within = |script: &str| project.shell(&format!("cd vol/app; {script}"));
-    within(SET_UP).exits(0);
-    within(&format!("loopwarden {AGENT_RUN} -- sh -c '{BREAK}'")).exits(0);
-
-    let in_worktree = format!("loopwarden {AGENT_RUN} --worktree --loop own -- grep -q . 20");
-    volume.fill_bytes();
-    for line in ["loopwarden undo 1", &format!("loopwarden {AGENT_RUN} --verify true -- true"), &in_worktree] {
-        within(line);
-        assert_undamaged(project, "vol/app");
-    }
-    volume.free();
-    within(&in_worktree).exits(0);
-    assert_eq!(within("loopwarden undo 1 >&2 && cat $(seq 19) | uniq").exits(0).stdout, "good\n");
 }
