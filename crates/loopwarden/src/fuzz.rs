@@ -1,32 +1,48 @@
 //! Our parsers on arbitrary bytes: none may panic or hang, and each keeps a promise. cargo-fuzz calls these, and so do
-//! the property tests below.
+//! the property tests.
 
+mod project;
+mod scratch;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::{env, fs, process};
 
+use jiff::tz::TimeZone;
 use loopwarden_core::agent::clients::{CLIENTS, parse_line};
 use loopwarden_core::agent::screen::{AUTO, Profiles, Reader, Screen};
+use loopwarden_core::base::hours::Hours;
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::role::Role;
 use loopwarden_core::base::text::{excerpt, mask, plain};
 use loopwarden_core::base::time::{Now, Span, Wall};
 use loopwarden_core::base::units::{Bytes, Threshold};
 use loopwarden_core::base::when::{parse_date, parse_future, parse_past};
+use loopwarden_core::gate::quota::Usage;
+use loopwarden_core::review::telling_end;
 use loopwarden_core::select::{Backlog, Holder, Ledger, SelectPolicy, Work};
 use loopwarden_core::state::State;
 use loopwarden_core::step::{Fact, Policy, step};
 
+pub use self::project::{backlog, git, record};
+use self::scratch::Scratch;
 use crate::command::hook::parse_context;
 use crate::command::replay::Replay;
+use crate::command::run::stream_parser::StreamParser;
 use crate::config::Config;
 use crate::context::Context;
 use crate::probe::zones::SystemZones;
+use crate::setup::install::HookClient;
 use crate::store::Store;
 use crate::store::document::Access;
+use crate::sys;
+use crate::view::stream::readable_log;
 
 const NOW: Now = Now { wall: Wall::from_seconds(1_776_247_200), awake: Span::hours(1), boot: 1 };
 const LONGEST_EVIDENCE: usize = 240;
+const LONGEST_TELLING_END: usize = 5000;
 static PROFILES: LazyLock<Profiles> = LazyLock::new(|| Config::default().profiles());
 
 fn is_harmless(text: &str) -> bool {
@@ -34,7 +50,9 @@ fn is_harmless(text: &str) -> bool {
 }
 
 fn steps_and_survives_storing(state: &mut State, role: Role, facts: &[Fact]) {
-    step(state, role, facts, &Policy::default(), NOW);
+    let mut policy = Policy::default();
+    policy.timing.quota_reserve = Some(20.0);
+    step(state, role, facts, &policy, NOW);
     state.status(&LoopName::fit("a"));
     serde_json::from_slice::<State>(&serde_json::to_vec(state).unwrap()).unwrap();
 }
@@ -78,16 +96,50 @@ pub fn units(bytes: &[u8]) {
     }
 }
 
-pub fn tasks(bytes: &[u8]) {
-    for found in crate::backlog::read_in_every_form(bytes) {
-        let work = Work { backlog: Backlog::from(found.tasks), ..Work::default() };
-        let choice = work.choose(&Ledger::default(), &Holder::default(), &SelectPolicy::default(), NOW.wall);
-        assert!(choice.pick.is_none() || work.gridlock(NOW.wall).is_none());
-        assert!(choice.pick.iter().all(|pick| is_harmless(&pick.key.id)));
+/// One range to a line. The openings are in order and apart, also in the week in which the clocks change.
+pub fn hours(bytes: &[u8]) {
+    let ranges: Vec<String> = String::from_utf8_lossy(bytes).lines().map(Into::into).collect();
+    let Ok(hours) = Hours::try_from(ranges) else { return };
+    assert!(is_harmless(&hours.to_string()));
+    let changing = TimeZone::posix("CET-1CEST,M4.3.6,M10.5.0/3").unwrap();
+    for zone in [TimeZone::UTC, changing] {
+        let openings = hours.openings(NOW.wall, &zone);
+        assert!(!openings.is_empty());
+        assert!(openings.iter().all(|opening| opening.from < opening.until && NOW.wall < opening.until));
+        assert!(openings.is_sorted_by(|earlier, later| earlier.until < later.from));
     }
 }
 
-/// Hook payloads and a client's stream.
+pub fn config(bytes: &[u8]) {
+    let _ = toml::from_slice::<Config>(bytes);
+}
+
+/// A client's settings. Installing a second time changes nothing, and what we have written can be taken out.
+pub fn settings(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    for client in HookClient::all() {
+        let line = client.hook_line("/opt/fuzzed/loopwarden", &[]);
+        let Ok(installed) = client.merge(&text, Some(&line)) else { continue };
+        assert_eq!(client.merge(&installed, Some(&line)).unwrap(), installed);
+        assert!(!client.merge(&installed, None).unwrap().contains("/opt/fuzzed/"));
+    }
+}
+
+/// One file, which each format reads whether or not it would recognise it.
+pub fn tasks(bytes: &[u8]) {
+    for found in crate::backlog::read_in_every_form(bytes) {
+        picks_soundly(Backlog::from(found.tasks));
+    }
+}
+
+fn picks_soundly(backlog: Backlog) {
+    let work = Work { backlog, ..Work::default() };
+    let choice = work.choose(&Ledger::default(), &Holder::default(), &SelectPolicy::default(), NOW.wall);
+    assert!(choice.pick.is_none() || work.gridlock(NOW.wall).is_none());
+    assert!(choice.pick.iter().all(|pick| is_harmless(&pick.key.id)));
+}
+
+/// Hook payloads, and one line of a client's stream.
 pub fn client(bytes: &[u8]) {
     let context = parse_context();
     let line_events = parse_line(bytes, &context).unwrap_or_default();
@@ -98,6 +150,56 @@ pub fn client(bytes: &[u8]) {
         facts.extend(line_events.iter().cloned().map(Fact::Said));
         steps_and_survives_storing(&mut State::default(), Role::Runner, &facts);
     }
+}
+
+/// All that a client prints. It reads the same wherever the reads happen to split.
+pub fn stream(bytes: &[u8]) {
+    let read = |size: usize| {
+        let mut parser = StreamParser::new(Config::default().profiles(), AUTO, true);
+        for chunk in bytes.chunks(size) {
+            parser.feed(chunk);
+        }
+        parser.finish();
+        parser
+    };
+    let mut parser = read(usize::MAX);
+    let shown = parser.take_readable().unwrap();
+    assert_eq!(read(7).take_readable().unwrap(), shown);
+    // Only a line that is no event passes as it is.
+    let is_event = |line: &[u8]| line.starts_with(b"{") && parse_line(line, &parse_context()).is_some();
+    if bytes.split_inclusive(|byte| *byte == b'\n').all(is_event) {
+        assert!(is_harmless(&String::from_utf8(shown).unwrap().replace("\r\n", "\n")));
+    }
+    parser.last_words();
+    readable_log(&String::from_utf8_lossy(bytes));
+    let mut facts = vec![Fact::Started { attended: false }];
+    facts.extend(parser.take_events().into_iter().map(Fact::Said));
+    steps_and_survives_storing(&mut State::default(), Role::Runner, &facts);
+}
+
+/// The readings of an account's quota that another loop has stored.
+pub fn usage(bytes: &[u8]) {
+    let Ok(usage) = serde_json::from_slice::<Usage>(bytes) else { return };
+    usage.clone().merge(&usage, NOW.wall);
+    let facts = [Fact::SharedUsage { command: 0, usage }, Fact::Iteration];
+    steps_and_survives_storing(&mut State::default(), Role::Runner, &facts);
+}
+
+/// What the user's check prints.
+pub fn verify(bytes: &[u8]) {
+    let secret = "hunter2-hunter2";
+    let output = String::from_utf8_lossy(bytes);
+    // Repeated, even a short input is longer than what is kept.
+    for times in [1, 2 * LONGEST_TELLING_END / (output.len() + 1)] {
+        let told = telling_end(&output.repeat(times), &[secret.into()]);
+        assert!(is_harmless(&told) && !told.contains(secret));
+        assert!(told.chars().count() <= LONGEST_TELLING_END);
+    }
+}
+
+/// The files of /proc and of cgroups, and the answers of macOS.
+pub fn system(bytes: &[u8]) {
+    sys::parse_as_every_answer(bytes, &Scratch::new().dir);
 }
 
 pub fn trace(bytes: &[u8]) {
@@ -123,63 +225,13 @@ pub fn state(bytes: &[u8]) {
             steps_and_survives_storing(&mut state.clone(), role, &[Fact::Iteration, Fact::Present]);
         }
     }
-    let dir = env::temp_dir().join(format!("loopwarden-fuzz-{}", process::id()));
-    let store = Store::at(dir.clone());
-    let file = dir.join("a.state");
-    fs::create_dir_all(&dir).unwrap();
+    let scratch = Scratch::new();
+    let store = Store::at(scratch.dir.clone());
+    let file = scratch.dir.join("a.state");
     fs::write(&file, bytes).unwrap();
     if let Ok((mut document, _)) = store.open::<serde_json::Value>(&file, Access::Update) {
         document.save(&"next").unwrap();
         drop(document);
         assert_eq!(store.peek::<String>(&file), "next");
     }
-    fs::remove_dir_all(dir).unwrap();
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::sample::{Index, select};
-
-    use super::*;
-
-    /// One of the target's seeds, with a few stretches replaced.
-    fn garbled(target: &str) -> impl Strategy<Value = Vec<u8>> {
-        let seeds = fs::read_dir(format!("{}/../../fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        let seeds: Vec<Vec<u8>> = seeds.map(|entry| fs::read(entry.unwrap().path()).unwrap()).collect();
-        let awkward = [
-            "",
-            "0",
-            "-1",
-            "4294967295",
-            "18446744073709551615",
-            "1e308",
-            "\n",
-            "\x1b[",
-            "é",
-            "🦀",
-            "\"",
-            ": ",
-            "[",
-            "null",
-        ];
-        let piece = prop_oneof![4 => select(awkward.to_vec()).prop_map(Vec::from), 1 => prop::collection::vec(any::<u8>(), 0..4)];
-        (select(seeds), prop::collection::vec((any::<Index>(), 0..4usize, piece), 0..4)).prop_map(
-            |(mut bytes, edits)| {
-                for (at, length, piece) in edits {
-                    let start = at.index(bytes.len() + 1);
-                    bytes.splice(start..bytes.len().min(start + length), piece);
-                }
-                bytes
-            },
-        )
-    }
-
-    macro_rules! holds {
-        ($($target:ident)*) => {
-            proptest! { $(#[test] fn $target(bytes in garbled(stringify!($target))) { super::$target(&bytes) })* }
-        };
-    }
-
-    holds!(screen times units tasks client trace state);
 }

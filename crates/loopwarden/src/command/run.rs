@@ -14,7 +14,7 @@ mod relay;
 mod review;
 mod run_context;
 mod run_plan;
-mod stream_parser;
+pub mod stream_parser;
 
 use std::collections::VecDeque;
 use std::ffi::OsString;

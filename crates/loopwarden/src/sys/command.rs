@@ -60,16 +60,33 @@ pub struct Commands {
     /// For each of the user's commands.
     timeout: Duration,
     job: Option<Arc<JobControl>>,
+    #[cfg(any(test, fuzzing))]
+    answer: Option<Arc<Answer>>,
 }
+
+/// Gives what a tool prints, in place of running it.
+#[cfg(any(test, fuzzing))]
+type Answer = dyn Fn(&Command) -> Vec<u8> + Send + Sync;
 
 impl Commands {
     pub fn within(timeout: Duration) -> Self {
-        Self { timeout, job: None }
+        Self {
+            timeout,
+            job: None,
+            #[cfg(any(test, fuzzing))]
+            answer: None,
+        }
+    }
+
+    /// For fuzzing what reads a tool's output.
+    #[cfg(any(test, fuzzing))]
+    pub fn answered_by(answer: impl Fn(&Command) -> Vec<u8> + Send + Sync + 'static) -> Self {
+        Self { answer: Some(Arc::new(answer)), ..Self::within(Duration::ZERO) }
     }
 
     /// For a job of `run`. The user's commands then run under a keeper, so that they die with `run`.
     pub fn of_job(job: Arc<JobControl>, timeout: Duration) -> Self {
-        Self { timeout, job: Some(job) }
+        Self { job: Some(job), ..Self::within(timeout) }
     }
 
     /// Runs a user's command for its effect.
@@ -86,12 +103,15 @@ impl Commands {
 
     /// Runs a tool of our own choosing, which only reads, and so needs no keeper.
     pub fn tool_output(&self, tool: Command, timeout: Duration, limit: usize) -> io::Result<Vec<u8>> {
-        let running = Running::start(tool, timeout, limit)?.cancelled_with(self.job.clone());
-        running.finish(&[])?.success()
+        self.run_tool(tool, &[], timeout, limit)?.success()
     }
 
     /// Likewise, for a tool that takes input or whose exit code is an answer.
     pub fn run_tool(&self, tool: Command, input: &[u8], timeout: Duration, limit: usize) -> io::Result<Finished> {
+        #[cfg(any(test, fuzzing))]
+        if let Some(answer) = &self.answer {
+            return Ok(Finished { status: ExitStatus::default(), stdout: answer(&tool), stderr: Vec::new() });
+        }
         Running::start(tool, timeout, limit)?.cancelled_with(self.job.clone()).finish(input)
     }
 
