@@ -101,6 +101,8 @@ pub fn hours(bytes: &[u8]) {
     let ranges: Vec<String> = String::from_utf8_lossy(bytes).lines().map(Into::into).collect();
     let Ok(hours) = Hours::try_from(ranges) else { return };
     assert!(is_harmless(&hours.to_string()));
+    let stored = Hours::try_from(Vec::from(hours.clone())).unwrap();
+    assert_eq!(stored, hours);
     let changing = TimeZone::posix("CET-1CEST,M4.3.6,M10.5.0/3").unwrap();
     for zone in [TimeZone::UTC, changing] {
         let openings = hours.openings(NOW.wall, &zone);

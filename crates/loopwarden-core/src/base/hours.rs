@@ -17,6 +17,8 @@ const MINUTES_IN_DAY: u32 = 24 * 60;
 const EVERY_DAY: [bool; 7] = [true; 7];
 /// A week holds each range once, and one may have begun the day before.
 const DAYS_AHEAD: usize = 10;
+const MOST_RANGES: usize = 100;
+const LONGEST_RANGE: usize = 200;
 
 /// One or more ranges, in local time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,6 +97,9 @@ impl TryFrom<Vec<String>> for Hours {
         if ranges.is_empty() {
             return Err(Invalid("the list of hours is empty; remove the key to work at any hour".into()));
         }
+        if ranges.len() > MOST_RANGES {
+            return Err(Invalid(format!("the list of hours has more than {MOST_RANGES} ranges")));
+        }
         ranges.iter().map(|range| range.parse()).collect::<Result<_, _>>().map(Self)
     }
 }
@@ -122,12 +127,16 @@ impl FromStr for Range {
                 "`{shown}` is not a range of hours: {why}; write it like 22:00-07:00 or Mon-Fri 22:00-07:00"
             ))
         };
+        if text.chars().count() > LONGEST_RANGE {
+            return Err(invalid(format!("it is longer than {LONGEST_RANGE} characters")));
+        }
         let spelt = text.to_lowercase().replace(['–', '—'], "-").replace(" to ", "-");
         let (days, times) = spelt.split_at(spelt.find(|c: char| c.is_ascii_digit()).unwrap_or(spelt.len()));
         let days = days.trim().trim_end_matches([':', ',']);
         let days = if days.is_empty() && !times.is_empty() { EVERY_DAY } else { parse_days(days).map_err(invalid)? };
         let (start, end) = if times.is_empty() { (0, MINUTES_IN_DAY) } else { parse_times(times).map_err(invalid)? };
-        Ok(Self { text: shown, days, start, end })
+        // A trace stores the text, so it must stay whole.
+        Ok(Self { text: excerpt(text.trim(), LONGEST_RANGE), days, start, end })
     }
 }
 

@@ -32,7 +32,10 @@ fn holds_tasks(document: &Document) -> bool {
     let Some(list) = document.list_or_task(LISTS) else { return false };
     let is_named = document.members.list(LISTS).is_some();
     let has_task_fields = |entry: &Entry| entry.has(&["title", "what", "state", "status", "priority", "prio"]);
-    list.is_empty() || sample(&list).any(|entry| id_of(&entry).is_ok() && (is_named || has_task_fields(&entry)))
+    // An object that is no entry nests too deeply, and `read` says so.
+    let is_too_deep = |value: &&RawValue| value.get().starts_with('{') && Entry::parse(value, 1).is_err();
+    list.iter().all(is_too_deep)
+        || sample(&list).any(|entry| id_of(&entry).is_ok() && (is_named || has_task_fields(&entry)))
 }
 
 fn id_of(entry: &Entry) -> Result<String, Fault> {

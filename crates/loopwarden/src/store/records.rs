@@ -13,10 +13,13 @@ use loopwarden_core::base::name::LoopName;
 pub use self::prune::OLDEST_RECORD_DAYS;
 use super::{Store, file_names, lock, make_dir, open_in_new_dir, private};
 use crate::sys;
+use crate::sys::file::read_file;
 
 /// A record is a convenience, and must not be what fills a disk.
 const LEAST_FREE_BYTES: u64 = 256 << 20;
 const LEAST_FREE_INODES: u64 = 10_000;
+/// As much as all of a loop's records may take.
+const LARGEST_FILE: usize = 256 << 20;
 
 const RECORD: &str = "record.json";
 /// The names of the blobs that a record needs, so that pruning need not parse it.
@@ -107,7 +110,7 @@ impl RecordStore {
     }
 
     pub fn read_blob(&self, id: &str) -> Option<Vec<u8>> {
-        fs::read(self.blobs_dir().join(id)).ok()
+        read_file(&self.blobs_dir().join(id), LARGEST_FILE).ok()
     }
 
     pub fn write_blob(&self, id: &str, bytes: &[u8]) -> io::Result<()> {
@@ -115,7 +118,7 @@ impl RecordStore {
     }
 
     pub fn read_record(&self, iteration: u64) -> io::Result<Vec<u8>> {
-        fs::read(self.iteration_dir(iteration).join(RECORD))
+        read_file(&self.iteration_dir(iteration).join(RECORD), LARGEST_FILE)
     }
 
     pub fn write_record(&self, iteration: u64, record: &[u8], blobs: &BTreeSet<&str>) -> io::Result<()> {
@@ -147,7 +150,7 @@ impl RecordStore {
     }
 
     pub fn read_leftovers(&self) -> io::Result<Vec<u8>> {
-        fs::read(self.dir.join(LEFTOVERS))
+        read_file(&self.dir.join(LEFTOVERS), LARGEST_FILE)
     }
 
     pub fn write_leftovers(&self, bytes: &[u8]) -> io::Result<()> {
