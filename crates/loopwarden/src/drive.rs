@@ -28,7 +28,7 @@ use crate::config::Settings;
 use crate::context::Context;
 use crate::probe::zones::SystemZones;
 use crate::record::RecordSettings;
-use crate::store::document::Access;
+use crate::store::document::{Access, Header};
 use crate::store::trace::Recorder;
 use crate::sys;
 use crate::sys::command::Variables;
@@ -46,6 +46,8 @@ pub struct Driver<'a> {
     pub state: State,
     /// Whether that state reached the file.
     pub saved: bool,
+    /// Which version in the file it is, if any. Parsing that again would only give the same.
+    saved_version: Option<Header>,
     /// Whether `state` comes from a real step, and not from a look.
     stepped: bool,
     recorder: Recorder,
@@ -76,6 +78,7 @@ impl<'a> Driver<'a> {
             file,
             state: State::default(),
             saved: true,
+            saved_version: None,
             stepped: false,
             recorder: Recorder::default(),
             records_space: true,

@@ -10,12 +10,15 @@ const LONGEST_LISTED: usize = 100;
 pub fn excerpt(text: &str, limit: usize) -> String {
     let plain = plain(text);
     let mut words = plain.split_whitespace();
-    let mut line = words.next().unwrap_or_default().to_owned();
+    let mut line = String::with_capacity(plain.len());
+    line.push_str(words.next().unwrap_or_default());
     for word in words {
         line.push(' ');
         line.push_str(word);
     }
-    if let Some((cut, _)) = line.char_indices().nth(limit) {
+    if line.len() > limit
+        && let Some((cut, _)) = line.char_indices().nth(limit)
+    {
         line.truncate(cut);
         line.pop();
         line.push('…');

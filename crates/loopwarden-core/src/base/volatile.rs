@@ -9,12 +9,29 @@ const READ_AT_EACH_END: usize = 16 << 10;
 const SHORTEST_HEX_ID: usize = 7;
 const SHORTEST_RANDOM_ID: usize = 16;
 const SHORTEST_LABELLED_ID: usize = 6;
-const UNITS_OF_TIME: &str = "ns us µs ms s sec secs second seconds m min mins minute minutes h hr hrs hour hours";
+const UNITS_OF_TIME: &[&str] = &[
+    "ns", "us", "µs", "ms", "s", "sec", "secs", "second", "seconds", "m", "min", "mins", "minute", "minutes", "h",
+    "hr", "hrs", "hour", "hours",
+];
 /// The word after one of these is volatile, if it holds a digit.
-const LABELS: &str = "pid port elapsed duration durationms ms took uptime time timestamp seed attempt retry";
+const LABELS: &[&str] = &[
+    "pid",
+    "port",
+    "elapsed",
+    "duration",
+    "durationms",
+    "ms",
+    "took",
+    "uptime",
+    "time",
+    "timestamp",
+    "seed",
+    "attempt",
+    "retry",
+];
 
-fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+fn is_in(list: &[&str], word: &str) -> bool {
+    list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
 fn is_number(word: &str) -> bool {
@@ -38,12 +55,12 @@ fn starts_like(word: &str, shape: &str) -> bool {
 
 /// A date, a time of day, or seconds or milliseconds since 1970.
 fn is_timestamp(word: &str) -> bool {
-    let whole = word.split('.').next().unwrap_or_default();
-    let is_epoch = is_number(word) && whole.starts_with('1') && [10, 13].contains(&whole.len());
+    let whole_digits = word.bytes().take_while(u8::is_ascii_digit).count();
+    let is_epoch = is_number(word) && word.starts_with('1') && [10, 13].contains(&whole_digits);
     is_epoch || ["0000-00-00", "00:00", "0:00"].iter().any(|shape| starts_like(word, shape))
 }
 
-/// A hash, a UUID, an address, or something like `req_011CTq8Zk4vW2nXb9aLm`.
+/// A hash, an address, or something like `req_011CTq8Zk4vW2nXb9aLm`.
 fn is_id(word: &str) -> bool {
     let is_random = |part: &str| {
         let part = part.strip_prefix("0x").unwrap_or(part);
@@ -53,16 +70,35 @@ fn is_id(word: &str) -> bool {
         let is_mixed = kind_changes.count() >= if is_hex { 1 } else { 3 };
         is_mixed && part.len() >= if is_hex { SHORTEST_HEX_ID } else { SHORTEST_RANDOM_ID }
     };
-    let is_uuid = word.len() == 36 && word.bytes().filter(|byte| *byte == b'-').count() == 4;
-    let is_temporary = word.starts_with("tmp.") || word.starts_with(".tmp");
-    is_uuid || is_temporary || has_digit(word) && word.split(['_', '-', '.', ':']).any(is_random)
+    word.len() >= SHORTEST_HEX_ID && word.split(['_', '-', '.', ':']).any(is_random)
 }
 
-fn is_labelled(word: &str, label: &str) -> bool {
-    let label = label.rsplit(['_', '-']).next().unwrap_or_default();
-    let names_an_id = label.eq_ignore_ascii_case("id") || label.ends_with("Id");
-    let is_of_time = is_in(LABELS, label) || label.ends_with("Ms");
-    names_an_id && word.len() >= SHORTEST_LABELLED_ID || is_of_time && has_digit(word)
+fn is_uuid(word: &str) -> bool {
+    word.len() == 36 && word.bytes().filter(|byte| *byte == b'-').count() == 4
+}
+
+fn is_temporary_name(word: &str) -> bool {
+    word.starts_with("tmp.") || word.starts_with(".tmp")
+}
+
+fn last_part(label: &str) -> &str {
+    label.rsplit(['_', '-']).next().unwrap_or_default()
+}
+
+fn is_labelled_as_id(word: &str, label: &str) -> bool {
+    word.len() >= SHORTEST_LABELLED_ID && (label.ends_with("Id") || last_part(label).eq_ignore_ascii_case("id"))
+}
+
+fn announces_time(label: &str) -> bool {
+    label.ends_with("Ms") || is_in(LABELS, last_part(label))
+}
+
+/// `label` is the word before it.
+fn is_volatile(word: &str, label: &str) -> bool {
+    if is_uuid(word) || is_temporary_name(word) || is_labelled_as_id(word, label) {
+        return true;
+    }
+    has_digit(word) && (is_duration(word) || is_timestamp(word) || is_id(word) || announces_time(label))
 }
 
 /// In JSON, `\n` ends a word as a line feed does.
@@ -85,7 +121,7 @@ pub fn steady_words(text: &str) -> impl Iterator<Item = &str> {
             let word = words.next()?;
             let label = std::mem::replace(&mut previous, word);
             let has_unit = is_number(word) && words.next_if(|unit| is_in(UNITS_OF_TIME, unit)).is_some();
-            if !(has_unit || is_duration(word) || is_timestamp(word) || is_id(word) || is_labelled(word, label)) {
+            if !has_unit && !is_volatile(word, label) {
                 return Some(word);
             }
         }

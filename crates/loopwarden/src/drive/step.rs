@@ -52,11 +52,13 @@ impl Driver<'_> {
         access: Access,
         observe: impl FnOnce(&State) -> Option<(Role, Vec<Fact>)>,
     ) -> Result<Option<TakenStep>> {
-        let (mut document, stored) = self.context.store.open::<State>(&self.file, access)?;
-        let is_stale = self.is_ahead_of(&stored);
-        let Some((role, mut facts)) = observe(if is_stale { &self.state } else { &stored }) else { return Ok(None) };
-        if !is_stale {
-            self.state = stored;
+        let known = self.saved_version.take();
+        let (mut document, stored) = self.context.store.reopen::<State>(&self.file, access, known)?;
+        let is_stale = stored.as_ref().is_some_and(|stored| self.is_ahead_of(stored));
+        let newer = stored.filter(|_| !is_stale);
+        let Some((role, mut facts)) = observe(newer.as_ref().unwrap_or(&self.state)) else { return Ok(None) };
+        if let Some(newer) = newer {
+            self.state = newer;
         }
         if let Some(detail) = &document.damage
             && !document.is_unreadable
@@ -94,6 +96,7 @@ impl Driver<'_> {
         // Before the save: a crash in between then repeats a page, and does not lose one.
         let has_posted_pages = self.post_pages(&effects);
         let result = document.save(&self.state);
+        self.saved_version = result.is_ok().then(|| document.version());
         let has_read_usage = facts.iter().any(|fact| matches!(fact, Fact::Said(ClientEvent::Usage(_))));
         // Under the lock, so that the trace has the steps in their order.
         let traced =

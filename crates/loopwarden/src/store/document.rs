@@ -39,8 +39,9 @@ pub struct Newer {
 
 struct NewerVersion(u64);
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Header {
+/// It points to one version of the value, and tells that from any other.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Header {
     serial: u64,
     offset: u64,
     length: u64,
@@ -110,6 +111,17 @@ impl Store {
         path: &'a Path,
         access: Access,
     ) -> Result<(Document<'a>, T), Newer> {
+        let (document, value) = self.reopen(path, access, None)?;
+        Ok((document, value.unwrap_or_default()))
+    }
+
+    /// Likewise, but the value is `None` if it is still the `known` version, which is then only checked for damage.
+    pub fn reopen<'a, T: DeserializeOwned + Default>(
+        &'a self,
+        path: &'a Path,
+        access: Access,
+        known: Option<Header>,
+    ) -> Result<(Document<'a>, Option<T>), Newer> {
         let writable = match access {
             Access::Update => self.open_for_update(path),
             Access::Read => Err(ErrorKind::Unsupported.into()),
@@ -124,16 +136,16 @@ impl Store {
             is_unreadable: false,
         };
         let loaded = match &document.file {
-            Ok(file) => load(file),
+            Ok(file) => load(file, known),
             Err(_) => match open_read_only(path, access) {
-                Ok(file) => load(&file),
+                Ok(file) => load(&file, known),
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                    return Ok((document, T::default()));
+                    return Ok((document, Some(T::default())));
                 }
                 Err(error) => {
                     document.is_unreadable = true;
                     document.damage = Some(format!("cannot read {}: {error}", path.display()));
-                    return Ok((document, T::default()));
+                    return Ok((document, Some(T::default())));
                 }
             },
         };
@@ -208,26 +220,25 @@ fn write_blank(path: &Path) -> io::Result<()> {
     file.write_all(&content)
 }
 
-#[derive(Default)]
 struct Loaded<T> {
     current: Header,
     stored: Vec<u8>,
-    value: T,
+    value: Option<T>,
     is_intact: bool,
 }
 
 /// The newest version that can be read, or else the default.
-fn load<T: DeserializeOwned + Default>(file: &File) -> Result<Loaded<T>, NewerVersion> {
+fn load<T: DeserializeOwned + Default>(file: &File, known: Option<Header>) -> Result<Loaded<T>, NewerVersion> {
     let headers = read_headers(file)?;
     let has_both_headers = headers.len() == 2;
     for (age, &current) in headers.iter().enumerate() {
         if let Some(stored) = read_version(file, current)
-            && let Ok(value) = parse(&stored)
+            && let Ok(value) = if known == Some(current) { Ok(None) } else { parse(&stored).map(Some) }
         {
             return Ok(Loaded { current, stored, value, is_intact: age == 0 && has_both_headers });
         }
     }
-    Ok(Loaded { is_intact: false, ..Loaded::default() })
+    Ok(Loaded { current: Header::default(), stored: Vec::new(), value: Some(T::default()), is_intact: false })
 }
 
 /// Those that are not damaged, newest first.
@@ -278,6 +289,10 @@ impl Document<'_> {
         Some(copy)
     }
 
+    pub fn version(&self) -> Header {
+        self.current
+    }
+
     /// Why a save is bound to fail, if it is.
     pub fn why_unsavable(&self) -> Option<String> {
         let error = self.file.as_ref().err()?;
@@ -286,7 +301,8 @@ impl Document<'_> {
 
     pub fn save(&mut self, value: &impl Serialize) -> io::Result<()> {
         let file = self.file.as_ref().map_err(|error| io::Error::new(error.kind(), error.to_string()))?;
-        let bytes = serde_json::to_vec(value)?;
+        let mut bytes = Vec::with_capacity(2 * self.stored.len());
+        serde_json::to_writer(&mut bytes, value)?;
         if bytes == self.stored && self.damage.is_none() {
             return Ok(());
         }

@@ -335,7 +335,9 @@ fn is_echo(letters: &str, nudge: &str) -> bool {
 
 /// Spinners, bullets, rules and the places where lines wrap all fall away.
 pub(super) fn squeeze(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).collect()
+    let mut letters = String::with_capacity(text.len());
+    letters.extend(text.chars().filter(|c| c.is_alphanumeric()));
+    letters
 }
 
 /// The letters and digits that are not in an id or a time. A date with no time of day is what a backfill counts in.
@@ -344,7 +346,8 @@ pub(super) fn steady_letters(text: &str) -> String {
     let dated = if text.contains('-') { text } else { "" };
     let dates = dated.split(|c: char| !c.is_ascii_digit() && c != '-').filter(is_date);
     let mut letters = String::with_capacity(text.len());
-    steady_words(text).chain(dates).for_each(|word| letters.push_str(word));
-    letters.retain(char::is_alphanumeric);
+    for word in steady_words(text).chain(dates) {
+        letters.extend(word.chars().filter(|c| c.is_alphanumeric()));
+    }
     letters
 }

@@ -2,6 +2,8 @@
 //!
 //! Real output stays, and is pushed up by what follows. These lines vanish, and others take their place.
 
+use std::cell::LazyCell;
+
 use serde::{Deserialize, Serialize};
 
 use super::content::{Row, squeeze};
@@ -41,8 +43,7 @@ impl Rewrites {
         let first_of_last = rows.len().saturating_sub(LAST_ROWS);
         let now: Vec<String> = rows[first_of_last..].iter().map(|row| excerpt(&row.text, LONGEST_KEPT)).collect();
         let before = std::mem::replace(&mut self.last_rows, now);
-        let shown: String = rows.iter().map(|row| squeeze(&row.text)).collect();
-        let vanished = before.iter().filter(|text| !shown.contains(&squeeze(text))).count();
+        let vanished = count_vanished(&before, rows);
         let vanished = if vanished <= MOST_REWRITTEN { vanished } else { 0 };
         self.is_in_place = is_in_place(&before, &self.last_rows);
 
@@ -61,6 +62,13 @@ impl Rewrites {
         }
         passing
     }
+}
+
+/// A line that has only been wrapped anew is still there.
+fn count_vanished(before: &[String], rows: &[Row]) -> usize {
+    let shown = LazyCell::new(|| rows.iter().map(|row| squeeze(&row.text)).collect::<String>());
+    let is_shown = |text: &String| rows.iter().any(|row| row.text == *text) || shown.contains(&squeeze(text));
+    before.iter().filter(|text| !is_shown(text)).count()
 }
 
 /// Whether nothing has scrolled or been added.

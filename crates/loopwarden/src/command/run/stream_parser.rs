@@ -15,7 +15,7 @@ const LONGEST_LINE: usize = 4 << 20;
 /// After this many lines that only looked like events, the output is taken to be something else.
 const MOST_MISSES: u32 = 1000;
 /// Between two steps. Beyond the first, only what decides the outcome is kept.
-const MOST_ROUTINE_EVENTS: usize = 256;
+const MOST_ROUTINE_EVENTS: usize = 1024;
 const MOST_EVENTS: usize = 16_384;
 /// The agent's last words are looked for in this many lines, each no longer than that.
 const MOST_RECENT_LINES: usize = 64;
@@ -176,6 +176,7 @@ impl StreamParser {
         let room = match event {
             ClientEvent::Output if self.events.last() == Some(&ClientEvent::Output) => return,
             ClientEvent::Output
+            | ClientEvent::Call(_)
             | ClientEvent::ToolStarts { .. }
             | ClientEvent::ToolEnds { .. }
             | ClientEvent::TurnStarts => MOST_ROUTINE_EVENTS,
@@ -244,6 +245,16 @@ mod tests {
             shown(output.as_bytes(), 60_000),
             "one\ntwo\n[loopwarden left out a line of more than 4 MiB]\nafter\n"
         );
+    }
+
+    #[test]
+    fn a_flood_of_tool_calls_is_not_kept_and_the_result_after_it_is() {
+        let call = r#"{"type":"item.completed","item":{"id":"1","type":"command_execution","command":"ls"}}"#;
+        let mut parser = parser();
+        parser.feed(format!("{call}\n").repeat(MOST_ROUTINE_EVENTS).as_bytes());
+        parser.feed(b"{\"type\":\"result\",\"subtype\":\"success\"}\n");
+        let after_the_flood = parser.take_events().split_off(MOST_ROUTINE_EVENTS);
+        assert!(matches!(after_the_flood[..], [ClientEvent::Result(_)]), "{after_the_flood:?}");
     }
 
     #[test]
