@@ -105,7 +105,7 @@ pub fn hours(bytes: &[u8]) {
     assert_eq!(stored, hours);
     let changing = TimeZone::posix("CET-1CEST,M4.3.6,M10.5.0/3").unwrap();
     for zone in [TimeZone::UTC, changing] {
-        let openings = hours.openings(NOW.wall, &zone);
+        let openings: Vec<_> = hours.openings(NOW.wall, &zone).collect();
         assert!(!openings.is_empty());
         assert!(openings.iter().all(|opening| opening.from < opening.until && NOW.wall < opening.until));
         assert!(openings.is_sorted_by(|earlier, later| earlier.until < later.from));

@@ -217,6 +217,9 @@ fn work(status: &Status) -> String {
 
 fn supervisor(status: &Status) -> String {
     match status.supervisor {
+        Some(_) if status.is_supervisor_gone => {
+            format!("nobody; its supervisor is gone, and last looked at {}", local(status.observed_at))
+        }
         Some(Role::Runner) => format!("`run`, which last looked at {}", local(status.observed_at)),
         Some(_) => format!("`watch`, which last looked at {}", local(status.observed_at)),
         None => "neither `run` nor `watch`".into(),

@@ -64,7 +64,9 @@ fn a_brief_tee_is_known_by_its_content_and_a_file_that_is_shown_is_still_work() 
 #[test]
 fn output_that_the_agent_commits_is_no_work() {
     let project = Project::in_git(BRISK, &[]);
-    project.shell("loopwarden run --iterations 2 -- sh -c 'echo idle; git add .; git commit -qm all' > said.txt");
+    let relayed = "until [ $(wc -l < said.txt) = $LOOPWARDEN_ITERATION ]; do sleep 0.02; done";
+    let agent = format!("echo idle; {relayed}; git add .; git commit -qm all");
+    project.shell(&format!("loopwarden run --iterations 2 -- sh -c '{agent}' > said.txt"));
     if cfg!(target_os = "linux") {
         assert_eq!(project.outcomes(), ["noop", "noop"]);
     }

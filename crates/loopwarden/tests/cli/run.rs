@@ -146,7 +146,7 @@ fn edits_are_no_sign_of_life_in_a_work_tree_that_another_loop_shares() {
     let project = Project::new();
     let _other = project.start("run --loop other", "while :; do echo x >> file; sleep 0.1; done");
     project.wait_for_state("other", "working");
-    project.run("run --once --hang-after 1s -- sleep 600").exits(1).says("frozen: no progress");
+    project.run("run --once --hang-after 1s -- sleep 600").exits(1).says("silent: no progress");
 }
 
 #[test]
