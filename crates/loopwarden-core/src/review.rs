@@ -10,6 +10,7 @@ pub mod lost_work;
 mod output;
 mod protected;
 mod standing;
+mod ticks;
 mod verify;
 
 use std::collections::VecDeque;
@@ -19,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use self::baseline::{FormerVerify, PendingEdit};
 use self::briefing::LastIteration;
 pub use self::concern::{Concern, ConcernKind};
-pub use self::deleted_tasks::deleted_tasks;
+pub(crate) use self::deleted_tasks::deleted_tasks;
 pub use self::evidence::WorkEvidence;
 pub use self::output::telling_end;
 use self::verify::Verify;
@@ -152,6 +153,7 @@ impl Review {
         only_backlog_changed: bool,
         now: Wall,
     ) -> Option<Concern> {
+        self.note_ticks_reviewed(closed);
         if !only_backlog_changed {
             return None;
         }
@@ -227,6 +229,11 @@ impl Review {
         self.parked.clear();
         self.broken_iterations = 0;
         self.stuck = None;
+    }
+
+    /// That is paged, even if the operator has said to go on since the break.
+    pub(crate) fn note_ending_on_break(&mut self) {
+        self.broken_iterations = self.broken_iterations.max(1);
     }
 
     pub(crate) fn forget_old_suspicions(&mut self, now: Wall) {

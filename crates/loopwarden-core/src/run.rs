@@ -7,6 +7,7 @@
 //! decision rests on a fresh reading of the disk and on what other commands have just stored.
 
 mod admission;
+mod claiming;
 mod ending;
 mod event;
 mod iteration;
@@ -24,11 +25,12 @@ mod totals;
 mod tree;
 
 use self::admission::Wait;
+pub use self::claiming::{ClaimRequest, Claimant, Settle, TasksBefore};
 pub use self::ending::{Ending, RunError};
 pub use self::event::{LoopView, RunEffect, RunEvent};
 use self::iteration::Iteration;
 use self::job::JobKind;
-pub use self::job::{Claimed, EndOrphans, HeldClaim, Job, JobEnd, JobId, JobValue, Launch, Settle};
+pub use self::job::{Claimed, EndOrphans, HeldClaim, Job, JobEnd, JobId, JobValue, Launch};
 use self::jobs::Jobs;
 use self::orphans::Orphan;
 use self::pace::Pace;
@@ -123,6 +125,7 @@ pub struct Runner {
     suspended_at: Option<Span>,
     /// The last step found a hold that freezes.
     was_freezing: bool,
+    was_reclaim_blocked: bool,
     /// For the next step.
     facts: Vec<Fact>,
     /// The awake time of the event in hand, and what it has led to so far.
@@ -326,6 +329,7 @@ impl Runner {
     }
 
     fn step(&mut self) {
+        self.tell_whether_reclaim_is_blocked();
         let facts = std::mem::take(&mut self.facts);
         self.effects.push(RunEffect::Step(facts));
         self.pace.note_step_asked();

@@ -35,6 +35,9 @@ struct Incident {
     absent_since: Option<Awake>,
     resolved: bool,
     flapping: bool,
+    /// Its cause has grown since it was last paged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_grown: bool,
 }
 
 impl Incidents {
@@ -45,7 +48,7 @@ impl Incidents {
     /// Its cause has grown, by one more parked task say, and that is not to wait for a reminder.
     pub(crate) fn fire_again(&mut self, cause: Cause) {
         if let Some(incident) = self.0.get_mut(&cause) {
-            incident.resolved = true;
+            incident.has_grown = true;
         }
     }
 
@@ -109,7 +112,15 @@ impl Incidents {
 impl Incident {
     fn new(time: StepTime) -> Self {
         let since = time.wall.whole();
-        Self { since, paged: time.clock, reminders: 0, absent_since: None, resolved: false, flapping: false }
+        Self {
+            since,
+            paged: time.clock,
+            reminders: 0,
+            absent_since: None,
+            resolved: false,
+            flapping: false,
+            has_grown: false,
+        }
     }
 
     fn is_open(&self) -> bool {
@@ -143,9 +154,10 @@ impl Incident {
         Some(Page { event: PagePhase::Resolved, cause, summary, since: self.since })
     }
 
-    /// It fires again after a relapse, and else reminds when that is due.
+    /// It fires again after a relapse or a growth, and else reminds when that is due.
     fn page_again(&mut self, clock: Awake) -> Option<PagePhase> {
-        let phase = if self.resolved {
+        let has_grown = std::mem::take(&mut self.has_grown);
+        let phase = if self.resolved || has_grown {
             self.resolved = false;
             PagePhase::Firing
         } else if clock >= self.next_reminder() {

@@ -103,7 +103,7 @@ impl Run {
         let is_blameless = match outcome {
             Outcome::Hung => false,
             Outcome::Interrupted => true,
-            _ => was_held_up || is_service_at_fault,
+            _ => was_held_up || is_service_at_fault || exit.error.is_some(),
         };
         Judgement {
             outcome,

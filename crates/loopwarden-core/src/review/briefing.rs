@@ -17,6 +17,9 @@ pub(super) struct LastIteration {
     /// An iteration has been undone since, and what the check had said of it.
     pub undone: Option<u64>,
     pub undone_failure: Option<VerifyFailure>,
+    /// The tasks that it may have ticked, and on which the ledger has not had the check's verdict.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unconfirmed_tasks: Vec<String>,
 }
 
 impl Review {

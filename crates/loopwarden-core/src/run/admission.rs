@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::job::JobKind;
-use super::{Claimed, Ending, Job, JobEnd, JobValue, LoopView, Next, Phase, RunError, Runner};
+use super::{ClaimRequest, Claimed, Ending, Job, JobEnd, JobValue, LoopView, Next, Phase, RunError, Runner};
 use crate::base::time::{Span, Wall};
 use crate::gate::unreadable::Subject;
 use crate::gate::{Findings, Hold};
@@ -133,7 +133,9 @@ impl Runner {
             }
             Ok(work) => {
                 self.phase = Phase::Claiming;
-                self.start_job(Job::Claim { work, only_for_tasks: self.plan.until_done });
+                let to_reopen = view.state.review.tasks_to_reopen().to_vec();
+                let request = ClaimRequest { work: *work, only_for_tasks: self.plan.until_done, to_reopen };
+                self.start_job(Job::Claim(Box::new(request)));
             }
             Err(why) => {
                 self.note_failed_claim(why);

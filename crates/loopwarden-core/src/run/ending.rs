@@ -90,7 +90,8 @@ impl Ending {
         match self {
             Self::Error(_) | Self::Signal(SIGHUP) => EndingNature::Unexpected,
             Self::Signal(_) => EndingNature::Signalled,
-            Self::Done(_) | Self::Broken(_) | Self::OverBudget(_) => EndingNature::Explained,
+            Self::Done(_) | Self::OverBudget(_) => EndingNature::Explained,
+            Self::Broken(_) => EndingNature::Broken,
             Self::Stuck(_) => EndingNature::Stuck,
             Self::OutOfTime(_) => EndingNature::OutOfTime,
             Self::Stopped { .. } => EndingNature::Stopped,

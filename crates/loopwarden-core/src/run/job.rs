@@ -1,13 +1,13 @@
 //! A job is anything slow. It runs off the supervising thread, and ends in one event.
 
-use super::{JobTimeouts, TreeCommand};
+use super::{ClaimRequest, JobTimeouts, Settle, TreeCommand};
 use crate::base::time::{Span, Wall};
 use crate::gate::disk::DiagnosisRequest;
 use crate::gate::survey::Survey;
 use crate::iteration::{AgentIdentity, NamedProcess, Survivor};
 use crate::review::VerifyFailure;
 use crate::review::changes::{Changes, LostWork};
-use crate::select::{Attempt, ClosedTask, ParkedTask, Pick, Remaining, Settlement, Work};
+use crate::select::{ClosedTask, ParkedTask, Pick, Remaining, Work};
 
 /// Apart from the user's `kill` command.
 const TIME_TO_END_ORPHANS: Span = Span::secs(30);
@@ -25,11 +25,7 @@ pub enum Job {
     Survey,
     /// Run the user's `reclaim` command in this place.
     Reclaim(usize),
-    /// With `only_for_tasks`, no lane is claimed once no task is left.
-    Claim {
-        work: Box<Work>,
-        only_for_tasks: bool,
-    },
+    Claim(Box<ClaimRequest>),
     /// Renew the claim until cancelled. It fails if the lease is lost.
     KeepLease(HeldClaim),
     /// Look at the work before an iteration, and at whether these commits are still lost.
@@ -71,15 +67,6 @@ pub struct HeldClaim {
     pub pick: Pick,
     /// When it was asked for.
     pub since: Wall,
-}
-
-#[derive(Debug)]
-pub struct Settle {
-    /// With none, give back whatever a cancelled [`Job::Claim`] may have taken.
-    pub claim: Option<HeldClaim>,
-    pub settlement: Settlement,
-    /// With one, read the backlog again and note what has become of the tasks.
-    pub attempt: Option<Attempt>,
 }
 
 /// What the command is started for.
@@ -207,7 +194,7 @@ impl Job {
             Self::DoneWhen => JobKind::DoneWhen,
             Self::Survey => JobKind::Survey,
             Self::Reclaim(_) => JobKind::Reclaim,
-            Self::Claim { .. } => JobKind::Claim,
+            Self::Claim(_) => JobKind::Claim,
             Self::KeepLease(_) => JobKind::KeepLease,
             Self::LookAtWork(_) => JobKind::LookAtWork,
             Self::RecordWork { .. } => JobKind::RecordWork,

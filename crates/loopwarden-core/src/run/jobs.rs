@@ -90,6 +90,10 @@ impl Jobs {
         }
     }
 
+    pub fn has_frozen(&self) -> bool {
+        self.running.iter().any(|job| job.is_frozen())
+    }
+
     /// Returns the jobs that must be frozen now. Each times out if it is not thawed within `max_frozen`.
     pub fn freeze(&mut self, max_frozen: Span, now: Span) -> Vec<JobId> {
         let mut frozen = Vec::new();

@@ -22,6 +22,14 @@ impl Runner {
         true
     }
 
+    /// A command that cleans up would break a job that the halt has frozen, so that halt needs a person.
+    pub(super) fn tell_whether_reclaim_is_blocked(&mut self) {
+        let is_blocked = !self.plan.reclaim.is_empty() && self.jobs.has_frozen();
+        if std::mem::replace(&mut self.was_reclaim_blocked, is_blocked) != is_blocked {
+            self.facts.push(Fact::ReclaimBlocked(is_blocked));
+        }
+    }
+
     pub(super) fn note_reclaim_end(&mut self, end: &JobEnd) {
         self.facts.push(Fact::ReclaimEnded(end.failure()));
         self.wait.forget_survey();

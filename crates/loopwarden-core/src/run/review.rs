@@ -55,6 +55,8 @@ impl Runner {
         if !is_first_run && run.is_some() && !has_failed {
             self.warn_of_flakiness(view.state.iteration);
         }
+        // Without a verdict, the next iteration would build on work that nobody has checked.
+        self.has_baseline = run.is_some();
         self.iteration.verifying = Verifying::Over(run);
     }
 

@@ -39,7 +39,7 @@ impl Runner {
         let attempt = Attempt {
             task: (key.kind == Kind::Task).then(|| key.id.clone()),
             counts: !is_blameless,
-            is_broken: state.review.breakage().is_some(),
+            is_broken: state.review.doubts_ticks(),
             has_committed: self.iteration.changes.has_committed,
             reason: format!("{outcome}: {}", state.run.last_reason()),
             max_attempts: self.plan.max_attempts,

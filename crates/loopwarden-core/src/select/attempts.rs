@@ -142,6 +142,13 @@ impl Attempts {
         closed
     }
 
+    /// If it is ticked, it needs an iteration to confirm that.
+    pub(super) fn reopen(&mut self, task: &Task, now: Wall) {
+        if task.state.satisfies() && !self.is_reopened(task) {
+            self.touch(task, now).is_reopened = true;
+        }
+    }
+
     fn note_own(&mut self, task: &Task, attempt: &Attempt, now: Wall) {
         let record = self.touch(task, now);
         record.is_reopened = task.state.satisfies();

@@ -126,6 +126,10 @@ impl FinishedTasks {
         self.of(task).filter(|finished| !finished.is_in(here, task)).map(Finished::describe)
     }
 
+    pub(super) fn is_work_of_another(&self, task: &Task, holder: &Holder) -> bool {
+        self.of(task).is_some_and(|finished| finished.by != holder.name)
+    }
+
     /// The tasks of this backlog that have been finished in any worktree.
     pub(super) fn tasks_of(&self, backlog: &Backlog) -> Vec<Task> {
         if backlog.worktree.is_none() {

@@ -95,6 +95,11 @@ impl CoolDown {
         self.key == *key && self.by == holder.name && self.site == holder.site && self.at >= since
     }
 
+    /// The loop that has ended a claim on `key` at `since` or later, if this is of that.
+    pub fn settler_since(&self, key: &Key, since: Wall) -> Option<&str> {
+        (self.key == *key && self.at > since).then_some(&self.by)
+    }
+
     /// Why the work is to be left alone.
     pub fn obstacle(&self, now: Wall) -> Option<String> {
         if self.at > now + SKEW {
@@ -114,7 +119,9 @@ impl CoolDown {
 
     /// Likewise. `read_at` is when the asker began to read its tasks and artifacts.
     pub fn unread_finish(&self, read_at: Wall, now: Wall) -> Option<String> {
-        let is_just_finished = self.outcome == Settlement::Productive && read_at < self.at && self.at <= now;
+        // A finish that lies ahead is from before the clock was set back, and only matters if the reading is too.
+        let is_on_same_clock = self.at <= now || now < read_at;
+        let is_just_finished = self.outcome == Settlement::Productive && read_at < self.at && is_on_same_clock;
         is_just_finished.then(|| format!("{} finished it this very moment", self.by))
     }
 

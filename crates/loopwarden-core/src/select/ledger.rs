@@ -63,6 +63,16 @@ impl Ledger {
         self.attempts.note(attempt, open_before, backlog, now)
     }
 
+    /// `holder`'s ticks of these tasks rest on broken work. A tick that has been merged from another loop stands.
+    pub(crate) fn reopen(&mut self, ids: &[String], backlog: &Backlog, holder: &Holder, now: Wall) {
+        for task in ids.iter().filter_map(|id| backlog.task(id)) {
+            if !self.finished.is_work_of_another(&task, holder) {
+                self.finished.note(&task.id, backlog, holder, true, now);
+                self.attempts.reopen(&task, now);
+            }
+        }
+    }
+
     /// Frees the parked tasks, also from their cool-downs, and returns their ids.
     pub fn free_parked(&mut self) -> Vec<String> {
         let freed = self.attempts.free_parked();
@@ -143,6 +153,7 @@ impl Ledger {
         let is_settled = self.cool_downs.iter().any(|cool_down| cool_down.settles(key, holder, since));
         // A shared claim leaves no trace when it runs out, and another host may have come and gone since.
         let has_lapsed = holder.site.is_some() && !is_settled && self.held_by(holder, now).is_none();
+        let settler = self.cool_downs.iter().find_map(|cool_down| cool_down.settler_since(key, since));
         match self.claims.iter_mut().find(|claim| claim.key == *key) {
             Some(claim) if claim.holder.is(holder) => {
                 claim.renew(now);
@@ -150,6 +161,9 @@ impl Ledger {
             }
             Some(claim) if !is_settled => {
                 Lease::Lost(format!("its lease ran out, and {} has the work now", claim.holder.name))
+            }
+            None if !is_settled && let Some(other) = settler => {
+                Lease::Lost(format!("its lease ran out, and {other} has had the work since"))
             }
             None if has_lapsed => Lease::Lost("its lease ran out".into()),
             _ => Lease::Ended,

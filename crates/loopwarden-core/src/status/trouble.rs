@@ -91,7 +91,7 @@ fn work_troubles(state: &State) -> impl Iterator<Item = Trouble> {
     let review = &state.review;
     let is_open = state.incidents.is_open(Cause::Broken);
     // The breaker's page names the break, and so does that of an `--until-done` that has given up.
-    let is_told_otherwise = state.run.brakes.breaker().is_tripped() || review.stuck().is_some();
+    let is_told_otherwise = is_breaker_paged(state) || review.stuck().is_some();
     let needs_page = is_open || !is_told_otherwise;
     let breakage = if needs_page { review.lasting_breakage(state.liveness.is_stopped() || is_open) } else { None };
     let troubles = [
@@ -104,6 +104,12 @@ fn work_troubles(state: &State) -> impl Iterator<Item = Trouble> {
         trouble(Cause::Stuck, review.stuck().map(str::to_owned)),
     ];
     troubles.into_iter().flatten()
+}
+
+/// The end of a loop may close the page of a breaker that is still tripped.
+fn is_breaker_paged(state: &State) -> bool {
+    let outlasts_end = state.incidents.is_open(Cause::Breaker) && !state.aftermath.closed.contains(&Cause::Breaker);
+    state.run.brakes.breaker().is_tripped() && (outlasts_end || !state.liveness.is_stopped())
 }
 
 /// One trouble for each cause, the holds first.

@@ -105,7 +105,12 @@ impl Step<'_> {
             LadderEffect::Restart { reason, planned } => {
                 self.state.liveness.cancel_stop();
                 self.state.liveness.expect_redraw(self.time.clock + self.timing.tick.times(2));
+                let repeats = std::mem::take(&mut self.state.liveness.repeats);
                 self.restart_silence();
+                // The same calls again do not show that a restart has helped.
+                if !planned {
+                    self.state.liveness.repeats = repeats;
+                }
                 self.act(Effect::Restart { reason: reason.clone(), planned }, Action::Restart, reason);
             }
         }

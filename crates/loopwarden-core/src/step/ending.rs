@@ -24,6 +24,9 @@ impl Step<'_> {
         let RunEnd { ending, reason, exit_code, iterations, nature, .. } = end.clone();
         self.record(Event::End { ending, reason: reason.clone(), exit_code, iterations });
         self.state.review.set_stuck((nature == EndingNature::Stuck).then(|| reason.clone()));
+        if nature == EndingNature::Broken {
+            self.state.review.note_ending_on_break();
+        }
         self.state.aftermath.unasked = self.unasked_ending(end);
         self.close_incidents_for(end);
         // A timer may start a loop that is done over and over.
@@ -57,7 +60,11 @@ impl Step<'_> {
             // What is still open then is the page for this ending, or belongs to the next run as well.
             EndingNature::Counted | EndingNature::Failing => {}
             _ if end.is_of_timer => {}
-            EndingNature::Explained | EndingNature::Stuck | EndingNature::OutOfTime | EndingNature::Unexpected => {
+            EndingNature::Explained
+            | EndingNature::Broken
+            | EndingNature::Stuck
+            | EndingNature::OutOfTime
+            | EndingNature::Unexpected => {
                 let says_why = |cause| matches!(cause, Cause::Budget | Cause::Ended);
                 self.close_incidents(|cause| !cause.is_of_the_work() && !says_why(cause));
             }
@@ -67,8 +74,10 @@ impl Step<'_> {
     /// They are resolved once the loop has stopped.
     fn close_incidents(&mut self, which: impl Fn(Cause) -> bool) {
         let state = &mut *self.state;
-        let closed = state.incidents.unresolved().filter(|cause| which(*cause) && !cause.is_of_a_process());
-        state.aftermath.closed.extend(closed);
+        // The breaker's page has also told of any break.
+        let told_with_breaker = state.incidents.is_open(Cause::Breaker).then_some(Cause::Broken);
+        let told = state.incidents.unresolved().chain(told_with_breaker);
+        state.aftermath.closed.extend(told.filter(|cause| which(*cause) && !cause.is_of_a_process()));
     }
 
     pub(super) fn finish_run(&mut self, why: &str) {

@@ -42,6 +42,8 @@ pub enum Fact {
     ReclaimStarts(usize),
     /// Why it failed, if it did.
     ReclaimEnded(Option<String>),
+    /// Whether a frozen job keeps those commands from running.
+    ReclaimBlocked(bool),
     /// Or why it could not be read. It is `paced` as a reading of the disk is.
     Memory {
         reading: Result<MemoryReading, String>,
@@ -217,6 +219,8 @@ pub enum EndingNature {
     Failing,
     /// It is done, or a page of its own says why it ends.
     Explained,
+    /// The work is broken, and `on_broken` is `stop`.
+    Broken,
     /// `--until-done` has given up.
     Stuck,
     OutOfTime,

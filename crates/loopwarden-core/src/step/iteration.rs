@@ -165,6 +165,9 @@ impl Step<'_> {
             self.state.review.note_cut_off(why.clone());
         }
         let record = self.state.run.conclude(judgement, self.policy.brakes(), self.time);
+        if let Some(task) = &record.pick {
+            self.state.review.note_worked_on(task);
+        }
         let disk_used = self.state.disk.note_iteration_end(self.time.clock);
         let command = record.iteration.and(self.state.commands.current_line());
         self.record(Event::Iteration {

@@ -41,6 +41,7 @@ impl Step<'_> {
             Fact::ExplainLater => state.disk.diagnose_later(),
             Fact::ReclaimCommands(lines) => state.disk.name_reclaim_commands(lines),
             Fact::ReclaimStarts(place) => state.disk.note_reclaim_start(*place),
+            Fact::ReclaimBlocked(is_blocked) => state.disk.set_reclaim_blocked(*is_blocked),
             Fact::ReclaimEnded(failure) => self.note_reclaim_end(failure.as_deref()),
             Fact::Memory { reading, paced } => self.read_memory(reading, *paced),
             Fact::SharedUsage { command, usage } => state.commands.note_shared_reading(*command, usage, self.time.wall),
@@ -201,6 +202,10 @@ impl Step<'_> {
             state.overage = None;
         }
         state.review.acknowledge();
+        // Or the failure that a timer's run once ended on would be paged as soon as the breaker has closed.
+        if !state.liveness.is_stopped() {
+            state.aftermath.unasked.take_if(|ending| ending.last_failure.is_some());
+        }
         state.run.after.note(None);
     }
 

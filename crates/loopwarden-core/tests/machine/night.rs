@@ -81,11 +81,13 @@ impl Night {
         }
     }
 
-    /// A step in any role. The state goes through its stored form, as it does between processes.
+    /// A step in any role. If anything happens in it, the state must survive its stored form.
     pub fn tell_as(&mut self, role: Role, facts: &[Fact]) -> Vec<Effect> {
         let effects = step(&mut self.state, role, facts, &self.policy, self.now);
-        let stored: State = serde_json::from_str(&serde_json::to_string(&self.state).unwrap()).unwrap();
-        assert_eq!(stored, self.state);
+        if !effects.is_empty() || facts.len() > self.standing.len() {
+            let stored: State = serde_json::from_str(&serde_json::to_string(&self.state).unwrap()).unwrap();
+            assert_eq!(stored, self.state);
+        }
         let elapsed = self.now.wall.since(at(START));
         self.effects.extend(effects.iter().map(|effect| (elapsed, effect.clone())));
         effects

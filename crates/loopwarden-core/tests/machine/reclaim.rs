@@ -139,3 +139,13 @@ fn a_halt_between_iterations_is_paged_only_if_no_command_clears_it() {
         assert_eq!(shell.night.state.run.last.is_some(), pages == 1);
     }
 }
+
+#[test]
+fn a_halt_that_freezes_the_baseline_is_paged_since_nothing_can_be_reclaimed_meanwhile() {
+    let mut shell = Shell::start(RunPlan { reclaim: vec!["make clean".into()], verify: Some("make".into()), ..plan() });
+    shell.survey();
+    shell.free = "1MB";
+    shell.wait("10s");
+    assert_eq!(shell.frozen_jobs.len(), 1);
+    assert!(shell.night.pages()[0].ends_with("firing disk"), "{:?}", shell.night.pages());
+}

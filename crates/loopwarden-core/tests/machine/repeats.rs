@@ -47,6 +47,20 @@ fn a_ring_of_any_length_is_a_hang_that_is_named_whatever_its_ids_times_and_comme
 }
 
 #[test]
+fn a_ring_that_goes_on_after_a_restart_is_not_over() {
+    let mut night = watched();
+    night.policy.ladder.on_hang = vec![Rung::Notify, Rung::Restart];
+    night.policy.ladder.can_restart = true;
+    for n in 0..50 {
+        call(&mut night, n, "Bash", json!({ "command": "make" }), "same".into());
+        night.wait("1m");
+        night.tell(&[Fact::SecondLook]);
+    }
+    assert!(night.actions()[0].ends_with("restart"));
+    assert!(night.pages().iter().all(|page| !page.contains("resolved")), "{:?}", night.pages());
+}
+
+#[test]
 fn a_moving_poll_and_new_edits_against_one_failing_test_are_work() {
     let poll = calls(|n| ("Bash", json!({ "command": "./status" }), format!("{n} of 500 shards")));
     let edits = calls(|n| match n % 4 {

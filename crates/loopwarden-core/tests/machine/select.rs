@@ -220,6 +220,17 @@ fn a_claim_is_its_holders_until_it_is_settled_or_runs_out() {
 }
 
 #[test]
+fn a_lease_is_lost_though_the_loop_that_took_its_work_over_has_finished() {
+    let mut board = Board::new(vec![task("1", &[])], Vec::new());
+    let since = board.now;
+    let key = board.claim("a").unwrap();
+    board.pass("2h");
+    board.claim("b").unwrap();
+    board.settle(&key, "b", Settlement::Noop).unwrap();
+    assert!(matches!(board.ledger.renew(&key, &holder("a"), since, board.now), Lease::Lost(_)));
+}
+
+#[test]
 fn nothing_written_before_the_clock_was_set_back_locks_anything() {
     let mut board = Board::new(vec![task("1", &[]), task("2", &[])], Vec::new());
     board.claim("a");
@@ -234,7 +245,9 @@ fn a_task_that_was_finished_while_the_files_were_being_read_is_not_picked_again(
     let key = board.claim("a").unwrap();
     board.pass("1s");
     board.settle(&key, "a", Settlement::Productive).unwrap();
-    assert!(board.work.choose(&board.ledger, &holder("b"), &SelectPolicy::default(), board.now).pick.is_none());
+    for now in [board.now, board.now - span("1h")] {
+        assert!(board.work.choose(&board.ledger, &holder("b"), &SelectPolicy::default(), now).pick.is_none());
+    }
 }
 
 #[test]

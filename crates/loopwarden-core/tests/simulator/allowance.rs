@@ -6,6 +6,8 @@ use loopwarden_core::alert::Cause;
 use loopwarden_core::base::time::{Span, Wall};
 use loopwarden_core::gate::fallback::{CommandName, OWN};
 use loopwarden_core::gate::hours::LocalHours;
+use loopwarden_core::step::Fact;
+use serde_json::json;
 
 use crate::referee::Referee;
 use crate::world::World;
@@ -18,6 +20,8 @@ pub struct Allowance {
     hour_off: Option<i64>,
     hours: Option<LocalHours>,
     has_fallback: bool,
+    /// When it was last tried.
+    pub has_fallback_failed: bool,
     /// The reset of the limit or the low quota that its own command has last told of.
     reset: Option<Wall>,
     /// The clock has shown that time, though it may have been set back since.
@@ -36,6 +40,7 @@ impl Allowance {
             hour_off,
             hours,
             has_fallback: world.strikes(2),
+            has_fallback_failed: false,
             reset: None,
             has_reset_passed: false,
             has_met_trouble: false,
@@ -62,7 +67,8 @@ impl Allowance {
     }
 
     pub fn may_wait(&self, now: Wall) -> bool {
-        self.is_outside_hours(now) || !self.has_fallback && self.may_avoid_own_command(now)
+        let has_other_command = self.has_fallback && !self.has_fallback_failed;
+        self.is_outside_hours(now) || !has_other_command && self.may_avoid_own_command(now)
     }
 
     pub fn justifies(&self, cause: Cause) -> bool {
@@ -87,6 +93,7 @@ impl Allowance {
         referee.expect(is_right, "the first command that may work is used", || format!("command {place}"));
         if place != OWN {
             referee.note("fallback");
+            self.has_fallback_failed = false;
             return Vec::new();
         }
         let resets = Some(now + Span::mins(world.draw(10, 120).into()));
@@ -101,18 +108,38 @@ impl Allowance {
         vec![ClientEvent::Usage(vec![UsageWindow { name: "five_hour".into(), used, resets }])]
     }
 
-    /// An iteration that is ended from outside proves nothing of the limit that it had met.
+    /// Now and then another loop has found the week's quota low.
+    pub fn shared_reading(&mut self, world: &mut World) -> Option<Fact> {
+        if !world.strikes(1500) {
+            return None;
+        }
+        let now = world.now.wall;
+        let reset = now + Span::mins(world.draw(10, 120).into());
+        let reading = json!([{ "window": "seven_day", "left_percent": 10.0, "resets_at": reset, "read_at": now }]);
+        self.note_reset(Some(reset));
+        Some(Fact::SharedUsage { command: OWN, usage: serde_json::from_value(reading).unwrap() })
+    }
+
+    /// An iteration that is ended from outside proves nothing of the limit that it had met, and `resume` lifts it.
     pub fn allow_another_try(&mut self) {
         self.has_reset_passed = true;
     }
 
     /// The loop can only go by what it has been told.
-    pub fn note_said(&mut self, said: &[ClientEvent]) {
+    pub fn note_said(&mut self, said: &mut [ClientEvent], now: Wall) {
         let reset = match said {
-            [ClientEvent::Fails(Failure::Limit { until, .. })] => *until,
+            [ClientEvent::Fails(Failure::Limit { until, .. })] => {
+                // No service names a reset that has passed, though the machine may have slept since the start.
+                *until = (*until).max(Some(now + Span::mins(5)));
+                *until
+            }
             [ClientEvent::Usage(windows)] if windows[0].used > 0.8 => windows[0].resets,
             _ => return,
         };
+        self.note_reset(reset);
+    }
+
+    fn note_reset(&mut self, reset: Option<Wall>) {
         self.reset = self.reset.max(reset);
         self.has_reset_passed = self.reset != reset;
         self.has_met_trouble = true;

@@ -12,12 +12,14 @@ use serde_json::Value;
 pub struct Referee {
     /// In minutes that the machine was awake.
     pub minute: u32,
-    pub story: Vec<String>,
+    pub story: Vec<(u32, String)>,
     /// The first breach of each promise.
     pub broken: BTreeMap<&'static str, String>,
     pub happened: BTreeMap<String, u64>,
     /// The stored name of each kind of fact that has been fed.
     pub facts: HashMap<Discriminant<Fact>, String>,
+    /// These are owed no page.
+    pub paused: BTreeSet<LoopName>,
     open: BTreeSet<(LoopName, Cause)>,
     /// The pages that no delivery has answered yet, and for how many minutes one could have.
     owed: Vec<(Notification, u32)>,
@@ -46,20 +48,24 @@ impl Referee {
 
     pub fn note(&mut self, what: &str) {
         *self.happened.entry(what.into()).or_default() += 1;
-        self.story.push(format!("{:4} {what}", self.minute));
+        self.tell(what.into());
+    }
+
+    pub fn tell(&mut self, line: String) {
+        self.story.push((self.minute, line));
     }
 
     pub fn expect(&mut self, holds: bool, promise: &'static str, detail: impl FnOnce() -> String) {
         if !holds && !self.broken.contains_key(promise) {
             let detail = format!("minute {}: {}", self.minute, detail());
-            self.story.push(format!("BROKEN: {promise}: {detail}"));
+            self.tell(format!("BROKEN: {promise}: {detail}"));
             self.broken.insert(promise, detail);
         }
     }
 
     pub fn paged(&mut self, notification: &Notification, is_justified: bool) {
         let Notification { event, cause, loops, summary, .. } = notification;
-        self.story.push(format!("{:4} {} {event} {cause}: {summary}", self.minute, loops[0]));
+        self.tell(format!("{} {event} {cause}: {summary}", loops[0]));
         self.expect(is_justified || *event == PagePhase::Resolved, "no false page", || {
             format!("{} {cause}: {summary}", loops[0])
         });
@@ -70,7 +76,10 @@ impl Referee {
             PagePhase::Reminder => {}
             PagePhase::Firing | PagePhase::Notice => {
                 *self.happened.entry(format!("{cause}-paged")).or_default() += 1;
-                self.open.insert((loops[0].clone(), *cause));
+                // An agent's message is no incident, and nothing resolves it.
+                if *cause != Cause::Message {
+                    self.open.insert((loops[0].clone(), *cause));
+                }
                 // A loop that joins a shared incident of which the operator knows is owed nothing.
                 let is_known = self.told.values().any(|told| told.root.is_some() && told.root == notification.root);
                 if *event == PagePhase::Firing && !is_known {
@@ -80,17 +89,41 @@ impl Referee {
         }
     }
 
+    /// The causes of the loop's open incidents.
+    pub fn incidents_of(&self, name: &LoopName) -> impl Iterator<Item = Cause> {
+        let open = self.open.iter().filter(move |(paged, cause)| paged == name && cause.severity() > Severity::Notice);
+        open.map(|(_, cause)| *cause)
+    }
+
+    fn is_accounted_for(&self, name: &LoopName) -> bool {
+        self.paused.contains(name) || self.incidents_of(name).next().is_some()
+    }
+
     /// For a loop that is not working, and was not told to stop.
     pub fn stands_still(&mut self, name: &LoopName, has_declared_reason: bool) {
-        let has_incident = self.open.iter().any(|(paged, cause)| paged == name && cause.severity() > Severity::Notice);
-        self.expect(has_incident || has_declared_reason, "no loop stands still in silence", || name.to_string());
+        let is_known = has_declared_reason || self.is_accounted_for(name);
+        self.expect(is_known, "no loop stands still in silence", || name.to_string());
+    }
+
+    /// For a loop that has ended, and was not told to. A page about something else does not tell of that.
+    pub fn has_ended(&mut self, name: &LoopName, causes: &[Cause]) {
+        let is_told = self.paused.contains(name) || causes.iter().any(|cause| self.is_paged(name, *cause));
+        self.expect(is_told, "no ending is silent", || format!("{name} has no page of {causes:?}"));
+    }
+
+    /// A notice that it was done says nothing of the work that it has begun since.
+    pub fn has_started(&mut self, name: &LoopName) {
+        self.open.remove(&(name.clone(), Cause::Done));
+    }
+
+    fn is_paged(&self, name: &LoopName, cause: Cause) -> bool {
+        self.open.contains(&(name.clone(), cause))
     }
 
     /// A fault has lasted beyond its bound.
     pub fn overdue(&mut self, name: &LoopName, cause: Cause) {
-        self.expect(self.open.contains(&(name.clone(), cause)), "every fault is paged in time", || {
-            format!("{name} {cause}")
-        });
+        let is_told = self.is_paged(name, cause) || self.paused.contains(name);
+        self.expect(is_told, "every fault is paged in time", || format!("{name} {cause}"));
     }
 
     pub fn delivered(&mut self, notification: Notification) {

@@ -18,6 +18,8 @@ const LEAST_NOTICEABLE_INODES: u64 = 100;
 pub(super) struct Reclaim {
     commands: Vec<ReclaimCommand>,
     running: Option<Running>,
+    /// A frozen job keeps the commands from running.
+    is_blocked: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,7 +78,7 @@ impl Disk {
     /// Whether a command is about to run for a halt, or one has run and only the confirmations are missing.
     pub(crate) fn is_halt_being_reclaimed(&self, upcoming_iteration: u64, now: Wall) -> bool {
         let are_all_readable = self.volumes.iter().all(WatchedVolume::is_readable);
-        let is_due = self.reclaim_due(upcoming_iteration, now).is_some();
+        let is_due = self.reclaim_due(upcoming_iteration, now).is_some() && !self.reclaim.is_blocked;
         are_all_readable && (is_due || self.is_recovering_after_reclaim(upcoming_iteration))
     }
 
@@ -98,6 +100,10 @@ impl Disk {
 
     fn free_inodes(&self) -> u64 {
         self.worst().and_then(WatchedVolume::inodes).map_or(0, |inodes| inodes.free)
+    }
+
+    pub(crate) fn set_reclaim_blocked(&mut self, is_blocked: bool) {
+        self.reclaim.is_blocked = is_blocked;
     }
 
     pub(crate) fn note_reclaim_start(&mut self, place: usize) {

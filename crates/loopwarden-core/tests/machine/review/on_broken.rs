@@ -5,6 +5,7 @@ use loopwarden_core::base::ending::EndingKind;
 use loopwarden_core::base::outcome::Outcome::Productive;
 use loopwarden_core::review::{OnBroken, VerifyResult};
 use loopwarden_core::run::{Ending, Job, JobEnd, JobValue, RunEvent, RunPlan};
+use loopwarden_core::step::Fact;
 
 use super::{FAIL, PASS, commit, verified};
 use crate::shell::{SIGTERM, Shell};
@@ -93,4 +94,28 @@ fn an_undo_that_fails_leaves_the_break_to_be_repaired() {
     shell.end_job("Undo", JobEnd::Failed("it needs git".into()));
     shell.wait("5s");
     assert!(shell.work(0, commit(1, 2), &[PASS]).contains("Iteration 1 broke"));
+}
+
+#[test]
+fn a_stop_that_closes_the_page_of_the_breaker_pages_the_break() {
+    let mut shell = Shell::start(RunPlan { on_broken: OnBroken::Stop, ..verified() });
+    shell.baseline(PASS);
+    shell.work(1, commit(0, 0), &[]);
+    shell.wait("1m");
+    shell.work(1, commit(0, 0), &[]);
+    shell.wait("1m");
+    shell.work(0, commit(0, 1), &[FAIL, FAIL]);
+    assert!(matches!(shell.ending, Some(Ending::Broken(_))));
+    assert_eq!(shell.causes(), [Cause::Breaker, Cause::Broken]);
+}
+
+#[test]
+fn a_stop_is_paged_though_the_loop_was_resumed_a_moment_before_it() {
+    let mut shell = Shell::start(RunPlan { on_broken: OnBroken::Stop, has_after_command: true, ..verified() });
+    shell.baseline(PASS);
+    shell.work(0, commit(0, 1), &[FAIL, FAIL]);
+    shell.order(Fact::Resume { watched: Vec::new() });
+    shell.pass_job("After", JobValue::Nothing);
+    assert!(matches!(shell.ending, Some(Ending::Broken(_))));
+    assert_eq!(shell.causes(), [Cause::Broken]);
 }

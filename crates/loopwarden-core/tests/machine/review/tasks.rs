@@ -3,13 +3,15 @@
 use loopwarden_core::agent::event::{ClientEvent, Failure};
 use loopwarden_core::alert::Cause;
 use loopwarden_core::base::ending::EndingKind;
+use loopwarden_core::base::role::Role;
 use loopwarden_core::review::changes::Changes;
-use loopwarden_core::run::{Claimed, Ending, JobValue, RunPlan};
-use loopwarden_core::select::{Remaining, Settlement};
+use loopwarden_core::run::{Claimed, Ending, Job, JobEnd, JobValue, RunEvent, RunPlan};
+use loopwarden_core::select::{ParkedTask, Remaining, Settlement};
 use loopwarden_core::step::Fact;
 
-use super::{FAIL, commit, file, verified};
-use crate::shell::{Shell, plan};
+use super::{FAIL, PASS, commit, file, verified};
+use crate::night::Night;
+use crate::shell::{SIGTERM, Shell, plan};
 
 #[test]
 fn a_tick_with_nothing_built_is_a_notice_unless_the_work_came_before_it() {
@@ -123,4 +125,52 @@ fn deleting_open_tasks_is_a_notice_if_it_empties_the_backlog_or_could_end_the_lo
         shell.pass_job("Settle", JobValue::Settled { closed: Vec::new(), deleted, parked: Vec::new(), remaining });
         assert_eq!(shell.causes() == [Cause::SuspectWork], is_suspect, "{until_done} {ids:?}");
     }
+}
+
+#[test]
+fn a_command_that_cannot_be_started_is_no_attempt_at_its_task() {
+    let mut shell = Shell::start(RunPlan { has_work: true, ..plan() });
+    shell.work_on_task(0, commit(0, 1));
+    shell.settle_tasks(&[], &[], Remaining::Work);
+    shell.wait("1s");
+    shell.survey();
+    shell.claim();
+    shell.look();
+    shell.end_job("Launch", JobEnd::NotStarted("no such file".into()));
+    assert!(!shell.settle_tasks(&[], &[], Remaining::Work).1.counts);
+}
+
+#[test]
+fn a_tick_that_verify_had_no_time_for_is_reopened_if_the_next_baseline_fails() {
+    for (is_sound, expected) in [(PASS, vec![]), (FAIL, vec!["parser"])] {
+        let plan = RunPlan { has_work: true, ..verified() };
+        let mut shell = Shell::start(plan.clone());
+        shell.baseline(PASS);
+        shell.work_on_task(0, commit(0, 1));
+        shell.tell(RunEvent::Signal(SIGTERM));
+        shell.settle_tasks(&["parser"], &[], Remaining::Work);
+
+        let mut shell = shell.restart(plan);
+        shell.baseline(is_sound);
+        if !is_sound {
+            shell.verify(FAIL);
+        }
+        shell.survey();
+        let [(_, Job::Claim(request))] = &shell.jobs[..] else { panic!("{:?}", shell.running_jobs()) };
+        assert_eq!(request.to_reopen, expected);
+    }
+}
+
+#[test]
+fn a_task_that_is_parked_and_freed_during_a_pause_leaves_no_page_open() {
+    let parked = |ids: &[&str]| {
+        let task = |id: &&str| ParkedTask { id: (*id).into(), title: "".into(), attempts: 5, last_reason: "".into() };
+        Fact::Parked(ids.iter().map(task).collect())
+    };
+    let mut night = Night::new(Role::Runner);
+    night.tell(&[parked(&["a"])]);
+    night.tell(&[Fact::Pause { reason: None }]);
+    night.tell(&[parked(&["a", "b"])]);
+    night.tell(&[Fact::Resume { watched: Vec::new() }, parked(&[])]);
+    assert_eq!(night.pages().last().unwrap(), "0s resolved parked");
 }

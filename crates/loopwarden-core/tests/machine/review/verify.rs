@@ -4,7 +4,7 @@ use loopwarden_core::alert::Cause;
 use loopwarden_core::base::outcome::Outcome::{Broken, Interrupted, Noop, Productive};
 use loopwarden_core::base::role::Role;
 use loopwarden_core::review::{VerifyFailure, VerifyResult, telling_end};
-use loopwarden_core::run::{JobValue, RunEvent, RunPlan};
+use loopwarden_core::run::{JobEnd, JobValue, RunEvent, RunPlan};
 use loopwarden_core::step::{Effect, Event};
 
 use super::{FAIL, PASS, commit, verified};
@@ -108,6 +108,21 @@ fn work_that_a_signal_kept_from_being_checked_is_checked_by_the_next_run() {
     assert_eq!(shell.judged(), [(Interrupted, None)]);
 
     let mut shell = shell.restart(verified());
+    shell.baseline(FAIL);
+    shell.verify(FAIL);
+    assert_eq!(shell.night.status().verify.unwrap().broken_by, Some(1));
+}
+
+#[test]
+fn a_check_that_gives_no_verdict_is_made_up_for_before_the_next_iteration() {
+    let mut shell = Shell::start(verified());
+    shell.baseline(PASS);
+    shell.survey();
+    shell.launch();
+    shell.end_command(0);
+    shell.record(commit(0, 1));
+    shell.end_job("Verify", JobEnd::NotStarted("no thread".into()));
+    shell.wait("20s");
     shell.baseline(FAIL);
     shell.verify(FAIL);
     assert_eq!(shell.night.status().verify.unwrap().broken_by, Some(1));

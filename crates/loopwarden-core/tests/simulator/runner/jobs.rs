@@ -1,127 +1,160 @@
 //! What the simulated shell makes of each job.
 
-use loopwarden_core::agent::event::ClientEvent;
 use loopwarden_core::base::time::Span;
 use loopwarden_core::gate::disk::DiskFinding;
+use loopwarden_core::gate::fallback::OWN;
 use loopwarden_core::gate::survey::Survey;
-use loopwarden_core::review::changes::Changes;
-use loopwarden_core::run::{Claimed, HeldClaim, Job, JobEnd, JobId, JobValue, Launch, RunEvent};
-use loopwarden_core::select::{Remaining, SelectPolicy, Settlement, Work};
+use loopwarden_core::review::VerifyFailure;
+use loopwarden_core::review::changes::{Changes, LostWork};
+use loopwarden_core::run::{Job, JobEnd, JobId, JobValue, RunEvent};
 use loopwarden_core::step::Fact;
 
-use super::{Command, Run, SlowJob};
+use super::Run;
 use crate::referee::Referee;
-use crate::world::{FRESH_FOR, World};
+use crate::world::World;
 
-fn answer_to_claim(claimed: Claimed) -> JobValue {
-    JobValue::Claim { claimed, warnings: Vec::new(), parked: Vec::new(), remaining: Remaining::Work }
+/// A job that takes minutes, and may outlast its timeout.
+pub struct SlowJob {
+    pub id: JobId,
+    pub job: Job,
+    minutes_left: u32,
+    pub is_frozen: bool,
+    pub began_in_halt: bool,
+}
+
+fn verdict(failure: Option<&str>) -> JobEnd {
+    let failure = failure.map(|how| VerifyFailure { how: how.into(), output: String::new() });
+    JobEnd::Passed(JobValue::Verified { failure, not_started: None })
+}
+
+/// Zero for a job that ends within this tick.
+fn minutes_for(job: &Job, world: &mut World) -> u32 {
+    match job {
+        Job::Survey | Job::Launch(_) | Job::Diagnose(_) | Job::EndOrphans(_) => 0,
+        Job::Reclaim(_) => world.draw(1, 3),
+        // A baseline that fails by chance would excuse all that is broken after it.
+        Job::Verify { iteration: None } => world.draw(0, 3),
+        Job::Verify { .. } if world.strikes(2) => world.draw(1, 3),
+        _ if world.strikes(14) => world.draw(1, 7),
+        _ => 0,
+    }
 }
 
 impl Run {
     pub(super) fn start_job(&mut self, id: JobId, job: Job, world: &mut World, referee: &mut Referee) {
-        if self.process.minutes_since_signal.is_some() && !self.has_unread_signal() {
-            let is_cleaning_up = matches!(job, Job::RecordWork { .. } | Job::Settle(_));
-            referee.expect(is_cleaning_up, "a signal is heeded in time", || format!("{job:?} starts after it"));
+        self.check_job_start(&job, referee);
+        if let Job::KeepLease(claim) = job {
+            self.process.lease = Some((id, claim));
+            return;
         }
-        match job {
-            Job::KeepLease(claim) => self.process.lease = Some((id, claim)),
-            Job::DoneWhen | Job::LookAtWork(_) | Job::RecordWork { .. } | Job::Settle(_) | Job::Claim { .. }
-                if world.strikes(12) =>
-            {
-                let began_in_halt = self.seat.must_halt();
-                let minutes_left = world.draw(1, 7);
-                self.process.jobs.push(SlowJob { id, job, minutes_left, is_frozen: false, began_in_halt });
-            }
-            job => self.end_job(id, job, world, referee),
+        let minutes_left = minutes_for(&job, world);
+        if minutes_left == 0 {
+            return self.end_job(id, job, world, referee);
+        }
+        if matches!(job, Job::Reclaim(_)) && !world.strikes(2) {
+            referee.note("reclaim");
+            world.pressure = world.pressure.min(minutes_left);
+        }
+        referee.tell(format!("{} takes {minutes_left} minutes for {}", self.seat.name, name_of(&job)));
+        let began_in_halt = self.seat.must_halt();
+        self.process.jobs.push(SlowJob { id, job, minutes_left, is_frozen: false, began_in_halt });
+    }
+
+    pub(super) fn let_jobs_work(&mut self, world: &mut World, referee: &mut Referee) {
+        for job in self.process.jobs.iter_mut().filter(|job| !job.is_frozen) {
+            job.minutes_left -= 1;
+        }
+        let ended: Vec<SlowJob> = self.process.jobs.extract_if(.., |job| job.minutes_left == 0).collect();
+        for SlowJob { id, job, .. } in ended {
+            self.end_job(id, job, world, referee);
         }
     }
 
-    fn has_unread_signal(&self) -> bool {
-        self.process.events.iter().any(|event| matches!(event, RunEvent::Signal(_)))
+    pub(super) fn expire_verify(&mut self, id: JobId, referee: &mut Referee) {
+        referee.note("verify-times-out");
+        self.process.jobs.retain(|job| job.id != id);
+        self.process.events.push_back(RunEvent::JobEnded(id, verdict(Some("it did not end in time"))));
     }
 
-    pub(super) fn end_job(&mut self, id: JobId, job: Job, world: &mut World, referee: &mut Referee) {
+    fn end_job(&mut self, id: JobId, job: Job, world: &mut World, referee: &mut Referee) {
         let end = match job {
             Job::DoneWhen => JobEnd::Failed("exit status: 1".into()),
             Job::EndOrphans(_) => JobEnd::Passed(JobValue::Orphans { ended: Vec::new(), survivors: Vec::new() }),
             Job::Survey => JobEnd::Passed(self.survey(world)),
-            Job::Claim { work, .. } => JobEnd::Passed(self.claim(&work, world, referee)),
-            Job::LookAtWork(_) => {
-                self.work_before = self.work_done;
-                JobEnd::Passed(JobValue::Look { has_uncommitted: false, recovered: Vec::new() })
+            Job::Claim(request) => JobEnd::Passed(self.claim(*request, world, referee)),
+            Job::LookAtWork(lost) => {
+                let recovered = lost.into_iter().filter(|_| !self.truth.has_lost_commits).map(|lost| lost.head);
+                JobEnd::Passed(JobValue::Look { has_uncommitted: false, recovered: recovered.collect() })
             }
-            Job::RecordWork { .. } => {
-                let changes = Changes { fingerprints: Some((self.work_before, self.work_done)), ..Changes::default() };
-                JobEnd::Passed(JobValue::Changes(Box::new(changes)))
+            Job::MeasureProgress => JobEnd::Passed(JobValue::Measurement(self.minutes_worked)),
+            Job::RecordWork { iteration } => JobEnd::Passed(JobValue::Changes(self.changes(iteration, world).into())),
+            Job::Verify { iteration } => {
+                let is_flaky = iteration.is_some() && world.strikes(20);
+                let fails = world.project.checkout(self.place).is_broken || is_flaky;
+                verdict(fails.then_some("exit 1"))
             }
-            Job::Launch(_) if world.broken_command > 0 => JobEnd::NotStarted("no such file".into()),
+            Job::Undo { .. } => self.undo(world, referee),
+            Job::Launch(launch) if world.broken_command > 0 => {
+                self.allowance.has_fallback_failed |= launch.command != OWN;
+                JobEnd::NotStarted("no such file".into())
+            }
             Job::Launch(launch) => JobEnd::Passed(self.launch(launch, world, referee)),
-            Job::Settle(settle) => JobEnd::Passed(self.settle(settle.claim, settle.settlement, world)),
+            Job::Settle(settle) => JobEnd::Passed(self.settle(&settle, world, referee)),
             Job::Diagnose(_) => {
                 self.process.events.push_back(RunEvent::Found(Fact::Diagnosed(vec![DiskFinding::SearchUnfinished])));
                 JobEnd::Passed(JobValue::Nothing)
             }
-            Job::KeepLease(_)
-            | Job::After
-            | Job::Reclaim(_)
-            | Job::TreeCommand(_)
-            | Job::MeasureProgress
-            | Job::Verify { .. }
-            | Job::Undo { .. } => {
-                unreachable!("{job:?}")
-            }
+            // It pushes, and so needs the network.
+            Job::After if world.is_offline() => JobEnd::Failed("exit status: 128".into()),
+            Job::After | Job::Reclaim(_) => JobEnd::Passed(JobValue::Nothing),
+            Job::KeepLease(_) | Job::TreeCommand(_) => unreachable!("{job:?}"),
         };
         self.process.events.push_back(RunEvent::JobEnded(id, end));
     }
 
     fn survey(&mut self, world: &World) -> JobValue {
-        let work = world.read_work();
+        let work = world.read_work(self.place);
         self.surveyed_sweep = world.swept;
         let project_fault = (world.missing_project > 0).then(|| "it is gone".into());
         let survey = Survey { quiet_timers: work.quiet_timers(world.now.wall), project_fault, ..Survey::default() };
         JobValue::Survey { survey: Box::new(survey), work: Ok(Box::new(work)), next_in: Span::mins(1) }
     }
 
-    fn claim(&mut self, work: &Work, world: &mut World, referee: &mut Referee) -> JobValue {
-        let holder = self.holder();
-        let now = world.now.wall;
-        self.truth.is_ledger_silent = false;
-        let mut choice = work.choose(&world.ledger, &holder, &SelectPolicy::default(), now);
-        self.process.has_found_no_work = choice.pick.is_none();
-        let Some(pick) = choice.pick.take() else {
-            return answer_to_claim(Claimed::Nothing(choice.why_nothing()));
+    /// What changes in a checkout that two loops share says nothing about either.
+    fn changes(&self, iteration: u64, world: &World) -> Changes {
+        let Some(agent) = self.process.agent.as_ref().filter(|_| world.project.has_worktrees) else {
+            return Changes::default();
         };
-        world.ledger.claim(&pick.key, &holder, Span::hours(1), now).unwrap();
-        let is_covered = self.surveyed_sweep <= now && now.since(self.surveyed_sweep) <= FRESH_FOR;
-        referee.expect(pick.key.id != "sweep" || !is_covered, "no run is spent on what a timer covers", || holder.name);
-        answer_to_claim(Claimed::Work(HeldClaim { pick, since: now }))
-    }
-
-    fn launch(&mut self, launch: Launch, world: &mut World, referee: &mut Referee) -> JobValue {
-        let said = self.allowance.launch(launch.command, world, referee);
-        let is_limited = matches!(said[..], [ClientEvent::Fails(_)]);
-        self.process.command = Some(Command {
-            key: launch.pick.unwrap().key,
-            left: if is_limited { 1 } else { world.draw(1, 40) },
-            will_hang: !is_limited && world.strikes(7),
-            said,
-            is_limited,
-            is_frozen: false,
-            has_exited: false,
-            has_output: false,
-            silence: 0,
-            since_thaw: u32::MAX,
-            stopped_for: None,
-        });
-        JobValue::Launched { attended: false }
-    }
-
-    fn settle(&self, claim: Option<HeldClaim>, settlement: Settlement, world: &mut World) -> JobValue {
-        let holder = self.holder();
-        if let Some(claim) = claim {
-            let _ = world.ledger.settle(&claim.pick.key, &holder, settlement, &SelectPolicy::default(), world.now.wall);
+        let lost = LostWork { head: format!("{iteration:040}"), commits: 1, ..LostWork::default() };
+        Changes {
+            fingerprints: Some((self.checkout_before.content, world.project.checkout(self.place).content)),
+            has_committed: agent.has_committed,
+            lost: agent.has_dropped_commits.then_some(lost),
+            ..Changes::default()
         }
-        world.ledger.release_all(&holder);
-        JobValue::Nothing
+    }
+
+    fn undo(&mut self, world: &mut World, referee: &Referee) -> JobEnd {
+        if world.strikes(8) {
+            return JobEnd::Failed("a file has been edited since".into());
+        }
+        world.project.restore(self.place, &self.checkout_before);
+        if world.strikes(4) {
+            world.project.checkout_mut(self.place).content = u64::from(referee.minute) << 32;
+            return JobEnd::Passed(JobValue::PartlyUndone("an ignored file stays".into()));
+        }
+        JobEnd::Passed(JobValue::Nothing)
+    }
+}
+
+fn name_of(job: &Job) -> &'static str {
+    match job {
+        Job::Claim(_) => "claiming",
+        Job::Settle(_) => "settling",
+        Job::Verify { .. } => "verify",
+        Job::Undo { .. } => "an undo",
+        Job::Reclaim(_) => "reclaim",
+        Job::LookAtWork(_) | Job::RecordWork { .. } => "git",
+        _ => "a command",
     }
 }

@@ -56,7 +56,7 @@ impl Jobs {
             Job::DoneWhen => thread.spawn(move || run.check_done(&variables, &untimed)),
             Job::Survey => thread.spawn(move || run.survey(&timed)),
             Job::Reclaim(place) => thread.spawn(move || run.reclaim(place, &variables, &untimed)),
-            Job::Claim { work, only_for_tasks } => thread.spawn(move || lease::claim(&run, *work, only_for_tasks)),
+            Job::Claim(request) => thread.spawn(move || lease::claim(&run, *request)),
             Job::KeepLease(claim) => thread.spawn(move || lease::keep(&run, &claim, &control)),
             Job::LookAtWork(lost) => thread.spawn(move || review::look(&run, lost, &timed)),
             Job::RecordWork { iteration } => {

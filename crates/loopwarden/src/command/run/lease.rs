@@ -3,9 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
-use loopwarden_core::review::deleted_tasks;
-use loopwarden_core::run::{Claimed, HeldClaim, JobEnd, JobValue, Settle};
-use loopwarden_core::select::{Holder, Lease, Remaining, Work};
+use loopwarden_core::run::{ClaimRequest, Claimant, HeldClaim, JobEnd, JobValue, Settle};
+use loopwarden_core::select::{Holder, Lease};
 
 use super::run_context::RunContext;
 use crate::claims::{Claims, Unreachable};
@@ -17,8 +16,10 @@ use crate::{backlog, sys};
 /// A renewal gets this long even when the lease is about to run out.
 const SHORTEST_ATTEMPT: Duration = Duration::from_millis(200);
 
-fn holder(run: &RunContext) -> Holder {
-    run.context.living_holder(run.name.as_str(), false)
+fn claimant(run: &RunContext) -> Claimant {
+    let config = &run.context.config;
+    let holder = run.context.living_holder(run.name.as_str(), false);
+    Claimant { holder, ttl: config.ttl(), policy: config.select_policy() }
 }
 
 fn end_of_failure(error: &Error) -> JobEnd {
@@ -26,33 +27,16 @@ fn end_of_failure(error: &Error) -> JobEnd {
     if error.is::<Unreachable>() { JobEnd::Unreachable(why) } else { JobEnd::Failed(why) }
 }
 
-pub fn claim(run: &RunContext, mut work: Work, only_for_tasks: bool) -> JobEnd {
-    let context = &run.context;
-    let holder = holder(run);
-    let policy = context.config.select_policy();
+pub fn claim(run: &RunContext, mut request: ClaimRequest) -> JobEnd {
+    let claimant = claimant(run);
     let since = sys::wall();
-    *locked(&run.task_count) = work.backlog.len();
-    let claimed = context.claims().transact(|ledger| {
-        let remaining = ledger.remaining(&work.backlog, sys::wall());
-        if only_for_tasks && remaining != Remaining::Work {
-            work.lanes.clear();
+    match run.context.claims().transact(|ledger| request.apply(ledger, &claimant, since, sys::wall())) {
+        Ok((answer, tasks_before)) => {
+            *locked(&run.tasks_before) = tasks_before;
+            JobEnd::Passed(answer)
         }
-        let claim = if only_for_tasks { Work::claim_without_idling } else { Work::claim };
-        let ranking = claim(&work, ledger, &holder, context.config.ttl(), &policy, sys::wall());
-        *locked(&run.open_tasks) = ledger.attempts.open_ids(&work.backlog);
-        let claimed = match ranking.pick() {
-            Some(pick) => Claimed::Work(HeldClaim { pick, since }),
-            None => Claimed::Nothing(ranking.why_nothing()),
-        };
-        (claimed, ledger.attempts.parked(&work.backlog), remaining)
-    });
-    let (claimed, parked, remaining) = match claimed {
-        Ok(claimed) => claimed,
-        Err(error) => return end_of_failure(&error),
-    };
-    // The warnings about artifacts have gone out as notices.
-    let warnings = [work.warnings.clone(), work.backlog.faults()].concat();
-    JobEnd::Passed(JobValue::Claim { claimed, warnings, parked, remaining })
+        Err(error) => end_of_failure(&error),
+    }
 }
 
 /// Renews the claim until the job is cancelled, or the agent has settled it. It fails if the lease is lost.
@@ -73,34 +57,14 @@ pub fn keep(run: &RunContext, claim: &HeldClaim, job: &JobControl) -> JobEnd {
     JobEnd::Passed(JobValue::Nothing)
 }
 
-/// If the agent has called `done` itself, its word on the claim stands.
-pub fn settle(run: &RunContext, Settle { claim, settlement, attempt }: &Settle, commands: &Commands) -> JobEnd {
+pub fn settle(run: &RunContext, settle: &Settle, commands: &Commands) -> JobEnd {
     let context = &run.context;
-    let holder = holder(run);
-    let policy = context.config.select_policy();
+    let claimant = claimant(run);
     // A backlog that cannot be read now is reported by the next survey.
-    let found = attempt.as_ref().and_then(|_| backlog::read(&context.config, &context.project, commands).ok());
-    let backlog = found.map(|found| found.backlog);
-    let order = backlog.as_ref().map(|backlog| backlog.order).unwrap_or_default();
-    let open_before = locked(&run.open_tasks).clone();
-    let count_before = *locked(&run.task_count);
-    let settled = context.claims().transact(|ledger| {
-        let now = sys::wall();
-        if let Some(HeldClaim { pick, since }) = claim
-            && ledger.renew(&pick.key, &holder, *since, now) == Lease::Held
-        {
-            let _ = ledger.settle(&pick.key, &holder, *settlement, &policy.for_work(&pick.key, order), now);
-        }
-        ledger.release_all(&holder);
-        let (Some(attempt), Some(backlog)) = (attempt, &backlog) else { return JobValue::Nothing };
-        let closed = ledger.note_attempt(attempt, &open_before, backlog, &holder, now);
-        JobValue::Settled {
-            closed,
-            deleted: deleted_tasks(&open_before, count_before, backlog),
-            parked: ledger.attempts.parked(backlog),
-            remaining: ledger.remaining(backlog, now),
-        }
-    });
+    let found = settle.attempt.as_ref().and_then(|_| backlog::read(&context.config, &context.project, commands).ok());
+    let backlog = found.as_ref().map(|found| &found.backlog);
+    let before = locked(&run.tasks_before).clone();
+    let settled = context.claims().transact(|ledger| settle.apply(ledger, &claimant, &before, backlog, sys::wall()));
     settled.map_or_else(|error| end_of_failure(&error), JobEnd::Passed)
 }
 
@@ -117,8 +81,7 @@ struct Renewals<'a> {
 
 impl<'a> Renewals<'a> {
     fn new(run: &RunContext, claim: &'a HeldClaim) -> Self {
-        let holder = holder(run);
-        let ttl = run.context.config.ttl();
+        let Claimant { holder, ttl, .. } = claimant(run);
         let trusted_for = holder.trusts_for(ttl).map(Duration::from);
         let age = sys::wall().since(claim.since).into();
         Self {

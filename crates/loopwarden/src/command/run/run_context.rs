@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use anyhow::{Context as _, Result};
 use loopwarden_core::base::name::LoopName;
-use loopwarden_core::run::{JobEnd, JobValue, Launch, TreeCommand};
+use loopwarden_core::run::{JobEnd, JobValue, Launch, TasksBefore, TreeCommand};
 use loopwarden_core::step::Event;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -34,10 +34,7 @@ pub struct RunContext {
     pub name: LoopName,
     pub settings: Settings,
     pub work: Mutex<WorkMemory>,
-    /// The ids of the tasks that were open when the last claim was made.
-    pub open_tasks: Mutex<Vec<String>>,
-    /// How many tasks there were then, open or not.
-    pub task_count: Mutex<usize>,
+    pub tasks_before: Mutex<TasksBefore>,
     argv: Vec<OsString>,
     dir: Option<PathBuf>,
     prompt: Mutex<Prompt>,
@@ -93,8 +90,7 @@ impl RunContext {
         let recorder = WorkRecorder::new(driver.record_settings());
         Self {
             work: Mutex::new(WorkMemory { recorder, was_shared: false, configured: None }),
-            open_tasks: Mutex::default(),
-            task_count: Mutex::default(),
+            tasks_before: Mutex::default(),
             context: driver.context.clone(),
             name: driver.name.clone(),
             settings: driver.settings.clone(),
