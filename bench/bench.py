@@ -12,11 +12,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
+import backlog
 import night
+import stream
+from measure import cpu_seconds, medians, peak_mb, report, resident_mb, running, seconds, size_mb, wait_until
 
 BINARY = sys.argv[1]
 CHECK_DISK = "/usr/lib/nagios/plugins/check_disk -w 1% -c 0% -p ."
@@ -30,48 +32,22 @@ $| = 1;
 for (my $n = 1;; $n++) { print "\e[22;1H✽ Pondering… (${n}s)"; sleep 1 }
 """
 
+# The same, and two new lines of history at every tick.
+BUSY_PANE = r"""
+my $rule = "─" x 100;
+$| = 1;
+for (my $n = 1;; $n++) {
+    my @history = map { "● Step $_ of the work is done, and here is a sentence about it.\n" } 2 * $n .. 2 * $n + 19;
+    print "\e[H\e[J", @history, "\n✽ Pondering… (${n}s)\n$rule\n❯ \n$rule\n  ⏸ manual mode on · esc to interrupt";
+    select undef, undef, undef, 0.95;
+}
+"""
 
 WRITER = r"""
 open my $pid, ">", "pid"; print $pid $$; close $pid;
 open my $file, ">", "vol/filler";
 while (1) { syswrite $file, "x" x 100_000; select undef, undef, undef, 0.002 }
 """
-
-
-def medians(commands: list[str], runs: int, stdin: str = os.devnull) -> list[float]:
-    """Seconds from spawn to exit. The commands take turns, so that a noisy moment hits them all."""
-    streams = [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
-    streams += [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in [1, 2]]
-    lines = [shlex.split(command) for command in commands]
-    variables = dict(os.environ)
-    times: list[list[float]] = [[] for _ in commands]
-    for _ in range(1 + runs):
-        for own, argv in zip(times, lines):
-            start = time.perf_counter()
-            _, status = os.waitpid(os.posix_spawnp(argv[0], argv, variables, file_actions=streams), 0)
-            own.append(time.perf_counter() - start)
-            assert status == 0, f"{argv} failed"
-    return [statistics.median(own[1:]) for own in times]
-
-
-def report(work: str, ours: float, peer: str, theirs: float, unit: str) -> None:
-    print(f"| {work} | {ours:.2f} {unit} | {peer} | {theirs:.2f} {unit} | {ours / theirs:.2f} |", flush=True)
-
-
-@contextmanager
-def running(argv: list[str]) -> Iterator[int]:
-    process = subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    try:
-        yield process.pid
-        assert process.poll() is None, f"{argv[0]} ended early"
-    finally:
-        process.terminate()
-        process.wait()
-
-
-def resident_mb(pid: int, field: str = "VmRSS") -> float:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1000
 
 
 def gate() -> None:
@@ -92,29 +68,41 @@ def hook() -> None:
     report("a PreToolUse `hook`", ours * 1000, "`check_disk`", theirs * 1000, "ms")
 
 
+def tick_over(count: int, script: str, shown: str) -> None:
+    tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(Path(f"../tmux{count}").resolve())]
+    names = [f"agent{count}-{n}" for n in range(count)]
+    Path("../pane.pl").write_text(script)
+    Path("loopwarden.toml").write_text('tick = "1s"')
+    captures = [shlex.join([*tmux, "capture-pane", "-p", "-t", f"={name}:"]) for name in names]
+    Path("../each").write_text("\n".join(captures))
+    Path("../all").write_text("\n".join(f"capture-pane -p -J -t ={name}:" for name in names))
+    try:
+        for name in names:
+            start = ["new-session", "-d", "-x100", "-y30", "-s", name, "perl", "../pane.pl"]
+            subprocess.run([*tmux, *start], check=True)
+        ticks: list[float] = []
+        loops: list[float] = []
+        floors: list[float] = []
+        for _ in range(3):
+            with running([BINARY, "watch", "--tmux", "agent*", "--tmux-socket", tmux[-1]]):
+                ticks += [tick_seconds() for _ in range(9)][2:]
+            loops += [seconds("sh ../each") for _ in range(2)]
+            floors += [seconds(shlex.join([*tmux, "list-panes", "-a", ";", "source-file", "../all"])) for _ in range(7)]
+        ours = statistics.median(ticks) * 1000
+        theirs = statistics.median(loops) * 1000
+        report(f"a tick over {count} panes, {shown}", ours, "one `tmux capture-pane` per pane", theirs, "ms")
+        report("tmux's own part of that", statistics.median(floors) * 1000, "the same", theirs, "ms")
+    finally:
+        subprocess.run([*tmux, "kill-server"], check=False)
+
+
 def panes() -> None:
     for count in [100, 500]:
-        tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(Path(f"../tmux{count}").resolve())]
-        names = [f"agent{count}-{n}" for n in range(count)]
-        Path("../pane.pl").write_text(PANE)
-        Path("loopwarden.toml").write_text('tick = "1s"')
-        captures = [shlex.join([*tmux, "capture-pane", "-p", "-t", f"={name}:"]) for name in names]
-        Path("../each").write_text("\n".join(captures))
-        try:
-            for name in names:
-                start = ["new-session", "-d", "-x100", "-y30", "-s", name, "perl", "../pane.pl"]
-                subprocess.run([*tmux, *start], check=True)
-            ticks: list[float] = []
-            loops: list[float] = []
-            for _ in range(3):
-                with running([BINARY, "watch", "--tmux", "agent*", "--tmux-socket", tmux[-1]]):
-                    ticks += [tick_seconds() for _ in range(9)][2:]
-                loops += medians(["sh ../each"], runs=2)
-            ours = statistics.median(ticks) * 1000
-            theirs = statistics.median(loops) * 1000
-            report(f"a tick over {count} panes", ours, "one `tmux capture-pane` per pane", theirs, "ms")
-        finally:
-            subprocess.run([*tmux, "kill-server"], check=False)
+        tick_over(count, PANE, "with only a timer moving")
+
+
+def busy_panes() -> None:
+    tick_over(300, BUSY_PANE, "all with new content")
 
 
 def monit(checks: str) -> list[str]:
@@ -124,11 +112,6 @@ def monit(checks: str) -> list[str]:
     (home / "monitrc").write_text(f"set daemon 1\n{files}{checks}")
     (home / "monitrc").chmod(0o600)
     return ["monit", "-I", "-c", str(home / "monitrc")]
-
-
-def cpu_seconds(pid: int) -> float:
-    """Of all threads, also those that have ended."""
-    return time.clock_gettime((~pid << 3) | 2)
 
 
 def heartbeats() -> None:
@@ -166,14 +149,6 @@ def output() -> None:
     with running([BINARY, "run", "--", "sh", "-c", f"{source}; touch ../through; sleep 60"]) as pid:
         wait_until(Path("../through").exists)
         report("peak memory meanwhile", resident_mb(pid, "VmHWM"), "the goal", 16, "MB")
-
-
-def wait_until(holds: Callable[[], bool]) -> float:
-    deadline = time.monotonic() + 60
-    while not holds():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.0005)
-    return time.monotonic()
 
 
 def freeze() -> None:
@@ -221,7 +196,7 @@ def month() -> None:
         subprocess.run([BINARY, "gate", "--loop", name], check=True, capture_output=True)
     (ours,) = medians([f"{BINARY} report --since 30d --html ../month.html"], runs=10)
     report("`report --html`, 30 days of 20 loops", ours, "the goal", 1, "s")
-    size = sum(file.stat().st_blocks * 512 for file in Path("../state").rglob("*")) / 1e6
+    size = size_mb(Path("../state"))
     report("their state directory, less logs and traces", size, "its bound", (33 + 20 * 0.5) * 1.048576, "MB")
 
 
@@ -245,65 +220,88 @@ def tasks() -> None:
     report("`next --json`, 10,000 task files", ours * 1000, "`cat` of those files", theirs * 1000, "ms")
 
 
-def peak_mb(argv: list[str]) -> float:
-    """A child's peak counts its parent's memory at the fork, so a small program starts it."""
-    command = ["/usr/bin/time", "--format", "%M", *argv]
-    ran = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True)
-    return int(ran.stderr.split()[-1]) * 1024 / 1e6
-
-
 def backlogs() -> None:
-    with open("tasks.json", "w") as file:
-        for n in range(140_000):
-            task = {"id": f"t{n}", "title": f"Make part {n} of it work", "state": "todo", "priority": n % 5}
-            print(json.dumps({**task, "requires": [f"t{n // 2}"] if n % 5 == 4 else []}), file=file)
-    with open("TODO.md", "w") as file:
-        file.writelines(f"- [ ] Make part {n:06} of it work.\n" for n in range(430_000))
-    for name, work in [("tasks.json", "a JSON backlog of 140,000 tasks"), ("TODO.md", "a checklist of 430,000")]:
-        size = Path(name).stat().st_size / 1e6
-        report(
-            f"peak memory of `next --json`, {work}",
-            peak_mb([BINARY, "next", "--json", "--tasks", name]),
-            "its size",
-            size,
-            "MB",
-        )
+    for name, write in backlog.FORMATS.items():
+        with tempfile.TemporaryDirectory(dir=".") as project:
+            place = write(Path(project))
+            size = sum(file.stat().st_size for file in Path(project).rglob("*") if file.is_file()) / 1e6
+            peak = peak_mb([BINARY, "next", "--json", "--tasks", str(place)])
+            report(f"peak memory of `next --json`, {name}", peak, "its size", size, "MB")
+
+
+def make_repository(files: int) -> None:
+    commit = "commit refs/heads/main\ncommitter b <b@example.org> 0 +0000\ndata 0\n"
+    entries = (f"M 644 inline src/{n // 100}/{n}.txt\ndata <<END\nfile {n}\nEND\n" for n in range(files))
+    seconds("git init -qb main && git config user.name b && git config user.email b@example.org")
+    subprocess.run(["git", "fast-import", "--quiet"], input=commit + "".join(entries), text=True, check=True)
+    # A file that is as new as the index would be read again by each `git status`.
+    seconds("git config gc.auto 0 && git reset -q --hard && sleep 2 && git update-index -q --force-write-index && sync")
+
+
+def seconds_added(flags: str, iterations: int) -> float:
+    """To each iteration. The agent changes one file and commits it, and says how long that took."""
+    stamps = Path("../stamps")
+    stamps.write_text("")
+    stamp = f"date +%s.%N >>{stamps}"
+    agent = f"{stamp} && echo $$ >>src/0/0.txt && git commit -qm more src/0/0.txt && {stamp}"
+    whole = seconds(f"{BINARY} run {flags} -- sh -c {shlex.quote(agent)}")
+    times = [float(line) for line in stamps.read_text().split()]
+    assert len(times) == 2 * iterations
+    return (whole - sum(times[1::2]) + sum(times[::2])) / iterations
+
+
+def iteration_in(files: int, rounds: int) -> None:
+    make_repository(files)
+    seconds("git status")
+    added, once, status = [], [], []
+    for _ in range(rounds):
+        status.append(seconds("git status"))
+        added.append(seconds_added("--interval 0 --iterations 10", 10))
+        status.append(seconds("git status"))
+        once.append(seconds_added("--once", 1))
+    theirs = statistics.median(status) * 1000
+    for work, ours in [(f"what `run` adds to an iteration, in {files:,} files", added), ("the same, `--once`", once)]:
+        report(work, statistics.median(ours) * 1000, "`git status`", theirs, "ms")
 
 
 def iteration() -> None:
-    """The agent changes one file and commits it. What that takes by itself is subtracted."""
-    files = 50_000
-    for n in range(files):
-        path = Path(f"src/{n // 100}/{n}.txt")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"file {n}\n")
-    # A file that is as new as the index would be read again by each `git status`.
-    time.sleep(2)
-    subprocess.run(
-        "git init -q && git config user.name b && git config user.email b@example.org && git config gc.auto 0"
-        " && git add . && git commit -qm start",
-        shell=True,
-        check=True,
+    iteration_in(50_000, rounds=7)
+
+
+def huge() -> None:
+    iteration_in(500_000, rounds=3)
+
+
+def records() -> None:
+    """Each iteration writes 20 kB of new text into each of 10 files, prints 20 kB, and commits only every other time."""
+    make_repository(100)
+    Path("../agent").write_text(
+        "for n in 0 1 2 3 4 5 6 7 8 9; do head -c 15000 /dev/urandom | base64 >src/0/$n.txt; done\n"
+        "cat src/0/0.txt; [ $((LOOPWARDEN_ITERATION % 2)) = 0 ] || git commit -qam more"
     )
-    Path("../agent").write_text("echo $$ >>src/0/0.txt && git commit -qm more src/0/0.txt")
-    count = 20
-    bare = f"for n in $(seq {count}); do sh ../agent; done"
-    commands = [
-        f"{BINARY} run --interval 0 --iterations {count} -- sh ../agent",
-        shlex.join(["sh", "-c", bare]),
-        f"{BINARY} run --once -- sh ../agent",
-        "sh ../agent",
-        "git status",
-    ]
-    supervised, alone, once, one, status = medians(commands, runs=7)
-    added = (supervised - alone) / count
-    report(f"what `run` adds to an iteration, in {files:,} files", added * 1000, "`git status`", status * 1000, "ms")
-    report("the same for `run --once`", (once - one) * 1000, "`git status`", status * 1000, "ms")
+    seconds(f"{BINARY} run --interval 0 --iterations 1000 -- sh ../agent")
+    seconds(f"{BINARY} show 1000")
+    bound = (34 + 33 + 256) * 1.048576
+    report("the state directory after 1,000 iterations", size_mb(Path("../state")), "its bound", bound, "MB")
 
 
-ROWS: dict[str, Callable[[], None]] = {
-    row.__name__: row for row in [gate, hook, heartbeats, panes, output, tasks, freeze, month, iteration, backlogs]
-}
+def readable() -> None:
+    Path("../turns").write_text(stream.claude_turns(10_000_000))
+    source = "sh -c 'for n in $(seq 100); do cat ../turns; done'"
+    peak = Path("../peak")
+    run = f"/usr/bin/time --format %M --output {peak} {BINARY} run --once --output readable"
+    ours = seconds(f"{run} -- {source} | wc -l >../lines")
+    theirs = seconds(f"{source} | jq -c . | wc -l")
+    assert int(Path("../lines").read_text()) > 100_000
+    report("1 GB of a JSON stream through `run --output readable`", ours, "`jq -c .`", theirs, "s")
+    report("peak memory meanwhile", int(peak.read_text()) * 1024 / 1e6, "the goal", 16, "MB")
+
+
+STARTING = [gate, hook]
+WATCHING = [heartbeats, panes, busy_panes]
+RUNNING = [output, readable, freeze, iteration, huge, records]
+READING = [tasks, backlogs, month]
+ROWS: dict[str, Callable[[], None]] = {row.__name__: row for row in STARTING + WATCHING + RUNNING + READING}
 
 if __name__ == "__main__":
     if "IN_NAMESPACE" not in os.environ:
