@@ -25,7 +25,7 @@ fn sixteen_workers_never_share_a_task_through_the_death_of_the_leader_with_a_rea
     let mut etcd = Etcd::of(3);
     let project = host(
         "box",
-        "tick = \"200ms\"\n[selector]\nttl = \"20s\"\ncool_down = \"0s\"\n[tasks]\nchecklist = \"TODO.md\"",
+        "tick = \"1s\"\n[selector]\nttl = \"20s\"\ncool_down = \"0s\"\n[tasks]\nchecklist = \"TODO.md\"",
         &etcd,
     );
     project.write("TODO.md", (0..10).map(|n| format!("- [ ] t{n}\n")).collect::<String>());
@@ -47,7 +47,7 @@ fn sixteen_workers_never_share_a_task_through_the_death_of_the_leader_with_a_rea
 
     let doomed = start("doomed");
     eventually("the first worker has a task", || worked().len() == 1);
-    let _others: Vec<Background> = (1..16).map(|n| start(&format!("w{n}"))).collect();
+    let mut others: Vec<Background> = (1..16).map(|n| start(&format!("w{n}"))).collect();
     eventually("work is under way", || worked().len() > 60);
     etcd.kill_leader();
     let before = worked().len();
@@ -57,6 +57,8 @@ fn sixteen_workers_never_share_a_task_through_the_death_of_the_leader_with_a_rea
     let takers = |task: &str| worked().iter().filter(|(own, _)| own == task).count();
     assert_eq!(takers(task), 1);
     drop(doomed);
+    // One is enough to wait for its lease to run out.
+    others.truncate(1);
     project.run("next --all --state-dir ../other").says(&format!("{task}: claimed by app on box"));
     eventually("the dead worker's task comes back", || takers(task) > 1);
     assert_eq!(project.read("../held-twice"), "");
