@@ -293,7 +293,8 @@ impl Run {
             truth.failures += 1;
         } else if !is_cut_short {
             truth.forget_hangs();
-            if has_failed_verify == Some(true) || agent.is_limited && truth.has_verify_failed {
+            // Once a limit is over, the exit that it has caused is a failure like any other.
+            if has_failed_verify == Some(true) || agent.is_limited && self.allowance.has_reset_passed {
                 truth.failures += 1;
             } else if !agent.is_limited {
                 truth.failures = 0;
