@@ -1,25 +1,27 @@
 # shellcheck shell=bash
 # Installs what the other scripts need, if it is missing. They source this file.
 
-# install_package NAME: from the system's package manager.
+# install_package NAME...: from the system's package manager.
 install_package() {
-  local sudo=()
+  local sudo=() name
   ((EUID == 0)) || sudo=(sudo)
-  echo "installing $1" >&2
+  echo "installing $*" >&2
   if command -v apt-get >/dev/null; then
     [[ -n ${apt_updated-} ]] || ${sudo[@]+"${sudo[@]}"} apt-get update -qq
     apt_updated=1
-    ${sudo[@]+"${sudo[@]}"} env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1" >/dev/null || return
-    if [[ -d /run/systemd/system && $1 =~ ^(etcd-server|prometheus.*|monit)$ ]]; then
-      # Debian starts what it installs. The tests start their own, on loopback.
-      ${sudo[@]+"${sudo[@]}"} systemctl disable --now "${1%-server}"
-    fi
+    ${sudo[@]+"${sudo[@]}"} env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null || return
+    for name; do
+      if [[ -d /run/systemd/system && $name =~ ^(etcd-server|prometheus.*|monit)$ ]]; then
+        # Debian starts what it installs. The tests start their own, on loopback.
+        ${sudo[@]+"${sudo[@]}"} systemctl disable --now "${name%-server}"
+      fi
+    done
   elif command -v dnf >/dev/null; then
-    ${sudo[@]+"${sudo[@]}"} dnf install -y -q "$1"
+    ${sudo[@]+"${sudo[@]}"} dnf install -y -q "$@"
   elif command -v brew >/dev/null; then
-    brew install "$1"
+    brew install "$@"
   else
-    echo "found no apt-get, dnf or brew; please install $1 and run this again" >&2
+    echo "found no apt-get, dnf or brew; please install $* and run this again" >&2
     return 1
   fi
 }
@@ -27,6 +29,15 @@ install_package() {
 # need PROGRAM [PACKAGE]
 need() {
   command -v "$1" >/dev/null || install_package "${2:-$1}"
+}
+
+# need_at_once PROGRAM[:PACKAGE]...: quicker than one `need` for each, but one unknown package may fail them all.
+need_at_once() {
+  local wanted missing=()
+  for wanted; do
+    command -v "${wanted%:*}" >/dev/null || missing+=("${wanted#*:}")
+  done
+  ((${#missing[@]} == 0)) || install_package "${missing[@]}"
 }
 
 tools_dir() {
@@ -41,7 +52,7 @@ need_from_pypi() {
   if ! "$venv/bin/$2" --version >/dev/null 2>&1; then
     python3 -c 'import ensurepip' 2>/dev/null || install_package python3-venv
     python3 -m venv --clear "$venv"
-    "$venv/bin/pip" install --quiet --disable-pip-version-check "${@:3}"
+    "$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check "${@:3}"
   fi
   PATH="$venv/bin:$PATH"
 }
