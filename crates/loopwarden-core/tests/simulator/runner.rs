@@ -72,6 +72,7 @@ impl Run {
     pub fn is_at_work(&self, world: &World, referee: &Referee) -> bool {
         let process = &self.process;
         self.truth.failures + self.truth.failed_looks + self.truth.failed_afters + process.suspended_for == 0
+            && self.truth.hangs == 0
             && self.truth.ending.is_none()
             && self.truth.standing_pages.is_empty()
             && self.is_started
