@@ -95,7 +95,7 @@ impl CoolDown {
         self.key == *key && self.by == holder.name && self.site == holder.site && self.at >= since
     }
 
-    /// The loop that has ended a claim on `key` at `since` or later, if this is of that.
+    /// The loop that it came from, if it ended a claim on `key` after `since`.
     pub fn settler_since(&self, key: &Key, since: Wall) -> Option<&str> {
         (self.key == *key && self.at > since).then_some(&self.by)
     }

@@ -44,13 +44,20 @@ impl Shell {
         self.verify(passes);
     }
 
-    /// One iteration, the runs of the check after it, and the rest. Returns what was added to its prompt.
+    /// One iteration, up to the start of the check. Returns what was added to its prompt.
     #[track_caller]
-    fn work(&mut self, code: i32, changes: Changes, verdicts: &[bool]) -> String {
+    fn work_until_verify(&mut self, code: i32, changes: Changes) -> String {
         self.survey();
         let prompt = self.launch();
         self.end_command(code);
         self.record(changes);
+        prompt
+    }
+
+    /// Likewise, with the runs of the check after it, and the rest.
+    #[track_caller]
+    fn work(&mut self, code: i32, changes: Changes, verdicts: &[bool]) -> String {
+        let prompt = self.work_until_verify(code, changes);
         for passes in verdicts {
             self.verify(*passes);
         }

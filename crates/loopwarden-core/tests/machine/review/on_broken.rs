@@ -15,10 +15,7 @@ fn on_broken_applies_once_to_a_break_that_the_baseline_finds_and_confirms() {
     let after_signal = |on_broken| {
         let mut shell = Shell::start(verified());
         shell.baseline(PASS);
-        shell.survey();
-        shell.launch();
-        shell.end_command(0);
-        shell.record(commit(0, 1));
+        shell.work_until_verify(0, commit(0, 1));
         shell.tell(RunEvent::Signal(SIGTERM));
         let mut shell = shell.restart(RunPlan { on_broken, ..verified() });
         shell.baseline(FAIL);

@@ -100,10 +100,7 @@ fn a_loop_that_ends_broken_pages_and_the_next_run_still_knows_whose_break_it_is(
 fn work_that_a_signal_kept_from_being_checked_is_checked_by_the_next_run() {
     let mut shell = Shell::start(verified());
     shell.baseline(PASS);
-    shell.survey();
-    shell.launch();
-    shell.end_command(0);
-    shell.record(commit(0, 1));
+    shell.work_until_verify(0, commit(0, 1));
     shell.tell(RunEvent::Signal(SIGTERM));
     assert_eq!(shell.judged(), [(Interrupted, None)]);
 
@@ -117,10 +114,7 @@ fn work_that_a_signal_kept_from_being_checked_is_checked_by_the_next_run() {
 fn a_check_that_gives_no_verdict_is_made_up_for_before_the_next_iteration() {
     let mut shell = Shell::start(verified());
     shell.baseline(PASS);
-    shell.survey();
-    shell.launch();
-    shell.end_command(0);
-    shell.record(commit(0, 1));
+    shell.work_until_verify(0, commit(0, 1));
     shell.end_job("Verify", JobEnd::NotStarted("no thread".into()));
     shell.wait("20s");
     shell.baseline(FAIL);
