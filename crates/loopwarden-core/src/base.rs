@@ -1,5 +1,6 @@
 //! The values that every other layer shares.
 
+pub mod cost;
 pub mod ending;
 pub mod flap;
 pub mod hashes;

@@ -19,6 +19,7 @@ pub use self::steering::StopReason;
 pub(crate) use self::steering::{SteeringEffect, SteeringInputs};
 pub use self::totals::ClientTotals;
 use crate::agent::event::{Failure, Report, Tokens};
+use crate::base::cost::add_cost;
 use crate::base::ending::EndingKind;
 use crate::base::outcome::Outcome;
 use crate::base::text::excerpt;
@@ -128,11 +129,6 @@ pub(crate) struct IterationRecord {
     pub pick: Option<String>,
     pub cost: Option<f64>,
     pub tokens: Option<Tokens>,
-}
-
-/// To a millionth of a dollar, so that sums print as people would write them.
-fn round_dollars(dollars: f64) -> f64 {
-    (dollars * 1e6).round() / 1e6
 }
 
 impl Run {
@@ -330,7 +326,7 @@ impl Run {
         if let Some(total) = report.cost {
             let added = self.tally.note_total_cost(total);
             self.brakes.spend(added, time.wall);
-            self.cost = round_dollars(self.cost + added);
+            self.cost = add_cost(self.cost, added);
         }
         self.tally.result = Some((report.clone(), time.clock));
     }

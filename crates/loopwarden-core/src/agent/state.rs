@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::event::ClientEvent;
+use crate::base::cost::add_small_cost;
 use crate::base::list::keep_last;
 use crate::base::time::{Span, Wall};
 use crate::base::timing::within_reach;
@@ -91,9 +92,7 @@ impl ClientState {
 
     /// Returns the total so far.
     pub(crate) fn add_cost(&mut self, dollars: f64) -> f64 {
-        let total = self.spent.unwrap_or(0.0) + dollars;
-        // A short decimal is read back from the stored state exactly.
-        *self.spent.insert((total * 1e9).round() / 1e9)
+        *self.spent.insert(add_small_cost(self.spent.unwrap_or(0.0), dollars))
     }
 
     fn enter_turn(&mut self) {

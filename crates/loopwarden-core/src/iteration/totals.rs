@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::round_dollars;
 use crate::agent::event::{Failure, Report, Tokens};
+use crate::base::cost::add_cost;
 use crate::base::time::Awake;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ impl ClientTotals {
         // A total that falls is that of a second client in the same iteration.
         let added = if total >= self.last_total { total - self.last_total } else { total };
         self.last_total = total;
-        self.cost = Some(round_dollars(self.cost.unwrap_or(0.0) + added));
+        self.cost = Some(add_cost(self.cost.unwrap_or(0.0), added));
         added
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::base::cost::add_cost;
 use crate::base::outcome::Outcome;
 use crate::base::text::count;
 use crate::base::time::Span;
@@ -20,7 +21,7 @@ impl Totals {
     pub fn add(&mut self, outcome: Outcome, cost: Option<f64>) {
         *self.outcomes.entry(outcome).or_default() += 1;
         if let Some(cost) = cost {
-            *self.cost.get_or_insert(0.0) += cost;
+            self.cost = Some(add_cost(self.cost.unwrap_or(0.0), cost));
         }
     }
 

@@ -184,6 +184,19 @@ fn cost_is_a_running_total_and_the_budget_rolls_over_24_hours() {
 }
 
 #[test]
+fn no_reported_cost_makes_a_state_that_cannot_be_stored() {
+    let step = json!({"type": "step_finish", "sessionID": "s", "part": {"cost": f64::MAX}});
+    for costly in [result(f64::MAX), step] {
+        let mut night = started();
+        night.policy.timing.max_cost = Some(1.0);
+        print(&mut night, &[costly.clone(), result(1.0), costly]);
+        end(&mut night, 0, None);
+        assert_eq!(night.status().cost_usd_total, 1e9);
+        assert_eq!(night.verdict().halted_by, [Hold::Budget]);
+    }
+}
+
+#[test]
 fn noops_or_failures_in_a_row_open_a_breaker_that_lets_one_try_through() {
     for (code, allowed) in [(0, 5), (1, 3)] {
         let mut night = started();

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use loopwarden_core::alert::{Cause, Severity};
+use loopwarden_core::base::cost::add_cost;
 use loopwarden_core::base::outcome::Outcome;
 use loopwarden_core::base::text::count;
 use loopwarden_core::base::time::{Span, Wall};
@@ -17,8 +18,6 @@ use crate::view::{minute, words};
 /// Loops that meet the same trouble within this are one entry.
 const GROUPED_WITHIN: Span = Span::mins(1);
 const MOST_HALT_TIMES: usize = 7;
-/// Costs are summed to the millionth, which hides the error of binary fractions.
-const COST_STEPS_PER_USD: f64 = 1e6;
 
 #[derive(Default, Serialize)]
 pub struct History {
@@ -80,7 +79,7 @@ pub struct Curve {
 /// `None` only if neither is known.
 pub fn add_costs(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
     let Some(cost) = cost else { return sum };
-    Some(((cost + sum.unwrap_or(0.0)) * COST_STEPS_PER_USD).round() / COST_STEPS_PER_USD)
+    Some(add_cost(sum.unwrap_or(0.0), cost))
 }
 
 impl History {
