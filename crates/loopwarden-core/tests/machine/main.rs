@@ -1,7 +1,9 @@
 //! The rules, on a virtual clock.
 
+mod answers;
 mod attempts;
 mod branches;
+mod command_lines;
 mod commands;
 mod disk;
 mod hooks;
@@ -12,6 +14,7 @@ mod memory;
 mod night;
 mod outcomes;
 mod pages;
+mod payloads;
 mod processes;
 mod profiles;
 mod progress;
@@ -28,3 +31,4 @@ mod select;
 mod shell;
 mod states;
 mod units;
+mod volatile;

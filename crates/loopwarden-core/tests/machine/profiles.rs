@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loopwarden_core::agent::clients::{ParseContext, Parser};
+use loopwarden_core::agent::clients::{CLIENTS, ParseContext, Parser};
 use loopwarden_core::agent::event::{ClientEvent, Failure};
 use loopwarden_core::agent::screen::{AUTO, Kind, ProfileSpec, Profiles, Reader, Screen};
 use loopwarden_core::base::time::Wall;
@@ -18,6 +18,20 @@ fn profiles(tables: &[(&str, Value)]) -> Profiles {
 fn is_limit(profiles: &Profiles, agent: &str, text: &str) -> bool {
     let reader = Reader { profiles, agent, known: None, nudge: "", zones: &In("UTC") };
     reader.read(&Screen { text: text.into(), ..Screen::default() }, Wall::EPOCH).kind == Kind::Limit
+}
+
+#[test]
+fn every_shipped_pattern_compiles() {
+    let clients = CLIENTS.iter().map(|client| (client.name, client.profile));
+    for (name, text) in clients.chain([("generic", include_str!("../../profiles/generic.toml"))]) {
+        assert_eq!(toml::from_str::<ProfileSpec>(text).unwrap().check(), Ok(()), "{name}");
+    }
+}
+
+#[test]
+fn patterns_that_name_the_same_group_are_all_used() {
+    let profiles = profiles(&[("own", json!({"limit": ["^(?<what>tokens) are spent", "^out of (?<what>credit)"]}))]);
+    assert!(is_limit(&profiles, "own", "Tokens are spent") && is_limit(&profiles, "own", "Out of credit"));
 }
 
 #[test]

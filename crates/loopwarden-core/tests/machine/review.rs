@@ -1,6 +1,7 @@
 //! Was the work good? The steps that these tests share, through the `run` state machine.
 
 mod changes;
+mod lost_work;
 mod on_broken;
 mod tasks;
 mod verify;

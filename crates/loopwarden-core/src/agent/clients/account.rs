@@ -39,27 +39,3 @@ impl Account {
         Some(Self { client: client.name, id: id.digest() })
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::agent::clients::client_of;
-
-    fn account(line: &str, is_fallback: bool, home: &str) -> Option<Account> {
-        let command = [line.to_owned()];
-        let inherited = |name: &str| if name == "HOME" { home.into() } else { Vec::new() };
-        Account::of(&command, client_of(&command), is_fallback, inherited)
-    }
-
-    #[test]
-    fn the_variables_of_a_command_come_before_those_that_it_inherits() {
-        assert_ne!(account("claude", false, "/a"), account("claude", false, "/b"));
-        assert_eq!(account("env HOME=/b claude", false, "/a"), account("claude", false, "/b"));
-    }
-
-    #[test]
-    fn an_unknown_script_shares_an_account_only_as_the_loops_own_command() {
-        assert_eq!(account("./agent.sh", false, "/a").unwrap(), account("claude", true, "/a").unwrap());
-        assert_eq!([account("./agent.sh", true, "/a"), account("codex", false, "/a")], [None, None]);
-    }
-}
