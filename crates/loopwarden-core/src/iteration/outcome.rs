@@ -228,12 +228,15 @@ impl Run {
             return Failure::Limit { evidence: limit.evidence.clone(), until: limit.until, resumes: false };
         }
         match (&self.tally.failure, exit.meaning(), screen.kind) {
+            // The limit no longer holds, but it is what the command has ended on.
+            (Some(limit @ Failure::Limit { .. }), ..) => limit.clone(),
             (_, Some(ExitMeaning::RateLimit), _) => {
                 Failure::Limit { evidence: format!("{how}, a rate limit"), until: None, resumes: false }
             }
             (Some(Failure::Account(text)), ..) => Failure::Account(text.clone()),
             (_, Some(ExitMeaning::FailedLogin), _) => Failure::Account(format!("{how}, a failed login")),
             (Some(Failure::Error(text) | Failure::FullContext(text)), ..) => Failure::Error(format!("{how}: {text}")),
+            (.., Kind::Limit) => Failure::Limit { evidence: screen.evidence.clone(), until: None, resumes: false },
             (.., Kind::Auth) => Failure::Account(screen.evidence.clone()),
             (.., Kind::Error | Kind::Dialog | Kind::FullContext) => {
                 Failure::Error(format!("{how}: {}", screen.evidence))

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::event::{Failure, Report, Tokens};
 use crate::base::cost::add_cost;
-use crate::base::time::Awake;
+use crate::base::time::{Awake, Wall};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,6 +51,18 @@ impl ClientTotals {
 
     pub(crate) fn note_failure(&mut self, failure: &Failure) {
         self.failure = Some(failure.clone());
+    }
+
+    /// The client has gone on after it.
+    pub(crate) fn forget_limit(&mut self) {
+        self.failure.take_if(|failure| matches!(failure, Failure::Limit { .. }));
+    }
+
+    /// A person says that its limit is over.
+    pub(crate) fn reset_limit(&mut self, now: Wall) {
+        if let Some(Failure::Limit { until, .. }) = &mut self.failure {
+            *until = Some(now);
+        }
     }
 
     /// Whether it was refused its prompt or a tool, and had no tool that worked.

@@ -117,6 +117,7 @@ impl Step<'_> {
         self.note_answer();
         self.state.liveness.note_error_healed(&self.timing, self.time.clock);
         self.state.limits.lift();
+        self.state.run.tally.forget_limit();
         if let Some(sign) = sign {
             self.note_sign(Source::Client, sign);
         }

@@ -103,17 +103,7 @@ impl Step<'_> {
         };
         let judgement = state.run.judge(exit, &circumstances);
 
-        match &judgement.failure {
-            Some(Failure::Limit { evidence, until, .. }) => {
-                state.limits.wait_out(evidence, *until, exit.jitter, self.time.wall);
-            }
-            _ => state.limits.end_streak(),
-        }
-        match judgement.setback {
-            Some(kind) => self.note_setback(kind),
-            None if judgement.outcome == Outcome::Interrupted => {}
-            None => self.note_command_worked(judgement.failure.is_none() && judgement.outcome.is_good()),
-        }
+        self.note_limit_and_setback(&judgement, exit.jitter);
         let state = &mut *self.state;
         state.run.note_account(&judgement);
 
@@ -133,6 +123,25 @@ impl Step<'_> {
             self.announce(concern);
         }
         self.restart_silence();
+    }
+
+    fn note_limit_and_setback(&mut self, judgement: &Judgement, jitter: u16) {
+        let now = self.time.wall;
+        let limits = &mut self.state.limits;
+        if let Some(Failure::Limit { evidence, until, .. }) = &judgement.failure {
+            let is_over = limits.active().is_none() && until.is_some_and(|reset| reset <= now);
+            if is_over {
+                return;
+            }
+            limits.wait_out(evidence, *until, jitter, now);
+        } else {
+            limits.end_streak();
+        }
+        match judgement.setback {
+            Some(kind) => self.note_setback(kind),
+            None if judgement.outcome == Outcome::Interrupted => {}
+            None => self.note_command_worked(judgement.failure.is_none() && judgement.outcome.is_good()),
+        }
     }
 
     pub(super) fn skip_iteration(&mut self, why: &str) {

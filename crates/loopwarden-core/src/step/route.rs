@@ -197,6 +197,7 @@ impl Step<'_> {
         state.run.processes.accept_surviving_children();
         state.tripwires.give_another_chance();
         state.limits.lift();
+        state.run.tally.reset_limit(self.time.wall);
         state.commands.forget_setbacks();
         if state.on_overage == OnOverage::Wait {
             state.overage = None;

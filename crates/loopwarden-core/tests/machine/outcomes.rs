@@ -1,7 +1,7 @@
 //! Streams, outcomes and brakes.
 
 use loopwarden_core::agent::clients::{ParseContext, parse_line};
-use loopwarden_core::agent::event::Tokens;
+use loopwarden_core::agent::event::{ClientEvent, Tokens};
 use loopwarden_core::base::outcome::Outcome;
 use loopwarden_core::base::outcome::Outcome::{Blocked, Completed, Failed, Hung, Limited, Noop, Productive};
 use loopwarden_core::gate::Hold;
@@ -107,6 +107,30 @@ fn a_limit_waits_for_its_exact_reset_and_a_little_jitter_even_after_real_work() 
     night.wait("1s");
     assert_eq!(night.verdict().halted_by, []);
     assert_eq!(night.pages(), ["0s notice limited"]);
+}
+
+#[test]
+fn an_iteration_is_limited_even_if_its_limit_has_ended_before_it_is_judged() {
+    let judged_after = |meanwhile: fn(&mut Night)| {
+        let mut night = started();
+        print(&mut night, &[api_error(429, "You've hit your limit · resets 12pm (UTC)")]);
+        meanwhile(&mut night);
+        (end(&mut night, 1, None), night.verdict().halted_by)
+    };
+    let sleep_past_the_reset = |night: &mut Night| {
+        night.sleep("9h");
+        night.tell(&[]);
+    };
+    assert_eq!(judged_after(sleep_past_the_reset), (Limited, vec![]));
+    let resume = |night: &mut Night| drop(night.tell(&[Fact::Resume { watched: Vec::new() }]));
+    assert_eq!(judged_after(resume), (Limited, vec![]));
+    let print_from_a_wrapper = |night: &mut Night| {
+        night.wait("20s");
+        night.show("Pushed the branch to origin");
+    };
+    assert_eq!(judged_after(print_from_a_wrapper), (Limited, vec![Hold::Limit]));
+    let go_on = |night: &mut Night| drop(night.tell(&[Fact::Said(ClientEvent::Output)]));
+    assert_eq!(judged_after(go_on), (Failed, vec![]));
 }
 
 #[test]

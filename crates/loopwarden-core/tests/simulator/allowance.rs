@@ -25,7 +25,7 @@ pub struct Allowance {
     /// The reset of the limit or the low quota that its own command has last told of.
     reset: Option<Wall>,
     /// The clock has shown that time, though it may have been set back since.
-    pub has_reset_passed: bool,
+    has_reset_passed: bool,
     has_met_trouble: bool,
 }
 

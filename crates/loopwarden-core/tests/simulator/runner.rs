@@ -294,8 +294,7 @@ impl Run {
             truth.failures += 1;
         } else if !is_cut_short {
             truth.forget_hangs();
-            // Once a limit is over, the exit that it has caused is a failure like any other.
-            if has_failed_verify == Some(true) || agent.is_limited && self.allowance.has_reset_passed {
+            if has_failed_verify == Some(true) {
                 truth.failures += 1;
             } else if !agent.is_limited {
                 truth.failures = 0;
