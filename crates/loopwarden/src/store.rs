@@ -4,6 +4,7 @@ pub mod document;
 mod handoff;
 pub mod hold;
 pub mod journal;
+pub mod locks;
 mod names;
 pub mod outbox;
 pub mod output;
@@ -14,18 +15,12 @@ pub mod signals;
 pub mod tick;
 pub mod trace;
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use loopwarden_core::base::name::LoopName;
-
-/// Locks are held for microseconds, so a holder that takes this long is stopped or stuck.
-const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
-const FIRST_LOCK_PAUSE: Duration = Duration::from_micros(50);
-const LONGEST_LOCK_PAUSE: Duration = Duration::from_millis(4);
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -133,24 +128,4 @@ fn append_whole(mut file: &File, size: u64, text: &str) -> io::Result<()> {
 
 fn file_names(dir: &Path) -> impl Iterator<Item = String> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
-}
-
-/// Locks `file`, or gives up.
-fn lock(file: &File) -> io::Result<()> {
-    let start = Instant::now();
-    let mut pause = FIRST_LOCK_PAUSE;
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(()),
-            Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) if start.elapsed() > LOCK_TIMEOUT => {
-                return Err(io::Error::new(
-                    io::ErrorKind::TimedOut,
-                    "another process holds its lock and does not let go",
-                ));
-            }
-            Err(TryLockError::WouldBlock) => std::thread::sleep(pause),
-        }
-        pause = (pause * 2).min(LONGEST_LOCK_PAUSE);
-    }
 }

@@ -44,6 +44,7 @@ use crate::notify::pinger::Pinger;
 use crate::store::document::Access;
 use crate::store::hold::LoopHold;
 use crate::store::journal;
+use crate::store::locks;
 use crate::store::signals::Listing;
 use crate::sys;
 use crate::sys::console::{self, say, warn};
@@ -321,7 +322,7 @@ impl<'a> Session<'a> {
         if let Some(iteration) = &mut self.iteration {
             iteration.release_keyboard();
         }
-        signals::suspend_self();
+        locks::while_none_is_held(signals::suspend_self);
         if let Some(iteration) = &mut self.iteration {
             iteration.take_keyboard();
         }

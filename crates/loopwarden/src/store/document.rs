@@ -14,7 +14,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Store, lock, make_dir, private};
+use super::locks::{Permit, lock};
+use super::{Store, make_dir, private};
 
 const MAGIC: &str = "loopwarden-state";
 const VERSION: u64 = 1;
@@ -102,6 +103,8 @@ pub struct Document<'a> {
     pub damage: Option<String>,
     /// That is only that it could not be opened. It may well be sound.
     pub is_unreadable: bool,
+    /// Last, so that it is dropped after the file.
+    _permit: Permit,
 }
 
 impl Store {
@@ -122,6 +125,7 @@ impl Store {
         access: Access,
         known: Option<Header>,
     ) -> Result<(Document<'a>, Option<T>), Newer> {
+        let permit = Permit::take();
         let writable = match access {
             Access::Update => self.open_for_update(path),
             Access::Read => Err(ErrorKind::Unsupported.into()),
@@ -134,6 +138,7 @@ impl Store {
             stored: Vec::new(),
             damage: None,
             is_unreadable: false,
+            _permit: permit,
         };
         let loaded = match &document.file {
             Ok(file) => load(file, known),

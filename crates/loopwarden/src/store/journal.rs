@@ -9,7 +9,8 @@ use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::time::Wall;
 use serde::Serialize;
 
-use super::{Store, append_whole, file_names, lock, make_dir, open_in_new_dir, private};
+use super::locks::{Permit, lock};
+use super::{Store, append_whole, file_names, make_dir, open_in_new_dir, private};
 use crate::sys;
 
 const VERSION: u32 = 1;
@@ -59,6 +60,7 @@ impl Store {
     }
 
     pub fn append_to_journal(&self, lines: &str) -> io::Result<()> {
+        let _permit = Permit::take();
         let dir = self.open_journal_dir()?;
         lock(&dir)?;
         let file = self.open_current_segment()?;

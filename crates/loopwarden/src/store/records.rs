@@ -11,7 +11,8 @@ use std::time::SystemTime;
 use loopwarden_core::base::name::LoopName;
 
 pub use self::prune::OLDEST_RECORD_DAYS;
-use super::{Store, file_names, lock, make_dir, open_in_new_dir, private};
+use super::locks::lock;
+use super::{Store, file_names, make_dir, open_in_new_dir, private};
 use crate::sys;
 use crate::sys::file::read_file;
 
