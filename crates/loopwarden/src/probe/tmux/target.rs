@@ -22,10 +22,10 @@ impl Target {
 
     /// The one pane that is meant. The `pinned` one stays while it matches, so opening a second pane changes nothing.
     pub fn resolve<'a>(&self, panes: &'a [Pane], pinned: Option<u32>) -> Option<&'a Pane> {
-        panes
-            .iter()
-            .filter(|pane| self.matches(pane))
-            .min_by_key(|pane| (Some(pane.id) != pinned, !pane.is_window_active, !pane.is_active))
+        let by_activity = |pane: &&Pane| (!pane.is_window_active, !pane.is_active);
+        let still_pinned = panes.iter().filter(|pane| Some(pane.id) == pinned && self.matches(pane));
+        let any_match = || panes.iter().filter(|pane| self.matches(pane)).min_by_key(by_activity);
+        still_pinned.min_by_key(by_activity).or_else(any_match)
     }
 
     /// The exact target, as deep as this one, that `pane` belongs to.
