@@ -124,3 +124,10 @@ fn the_state_has_its_methods_in_three_files() {
     let files: Vec<&str> = files.iter().map(|(file, _)| file.to_str().unwrap()).collect();
     assert_eq!(files, ["machine.rs", "state.rs", "status.rs"]);
 }
+
+#[test]
+fn the_core_has_no_tests_in_its_source_where_they_would_not_be_run() {
+    for (file, code) in sources("loopwarden-core") {
+        assert!(!code.contains("#[test]"), "{}", file.display());
+    }
+}
