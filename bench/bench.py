@@ -135,6 +135,7 @@ def heartbeats() -> None:
         used = [(cpu_seconds(pid) - earlier) / ticks * 1000 for pid, earlier in zip([ours, theirs], before)]
         report("CPU for a tick, 1,000 heartbeats", used[0], "monit, 1,000 file checks", used[1], "ms")
         report("memory, 1,000 heartbeats", resident_mb(ours), "the same", resident_mb(theirs), "MB")
+        report("of that, not code", resident_mb(ours, "RssAnon"), "the same", resident_mb(theirs, "RssAnon"), "MB")
         status = subprocess.run([BINARY, "status", "--json"], check=True, capture_output=True)
         loops = json.loads(status.stdout)["loops"]
         assert [loop["reason"][:11] for loop in loops] == ["a heartbeat"] * 1000

@@ -67,6 +67,7 @@ impl Ledger {
     pub(crate) fn reopen(&mut self, ids: &[String], backlog: &Backlog, holder: &Holder, now: Wall) {
         for task in ids.iter().filter_map(|id| backlog.task(id)) {
             if !self.finished.is_work_of_another(&task, holder) {
+                // Nobody saw whether it was committed. If it were noted as not, no merge would ever count.
                 self.finished.note(&task.id, backlog, holder, true, now);
                 self.attempts.reopen(&task, now);
             }
