@@ -67,10 +67,16 @@ fn artifacts_decide_then_the_result_then_the_exit_code() {
         (vec![failed("exceeded retry limit, last status: 429 Too Many Requests")], 1, None, Limited),
         (vec![json!({"type": "turn.completed", "usage": {"input_tokens": 0}})], 0, None, Blocked),
         (
-            vec![json!({"type": "tool_result", "status": "error", "error": {"message": "Tool execution blocked: no"}})],
+            vec![json!({"type": "tool_result", "status": "error", "error": {"type": "policy_violation"}})],
             0,
             None,
             Blocked,
+        ),
+        (
+            vec![json!({"type": "tool_result", "status": "error", "error": {"message": "port 80 is blocked"}})],
+            0,
+            None,
+            Completed,
         ),
         (vec![failed("sandbox broke")], 1, None, Failed),
         (

@@ -83,3 +83,11 @@ fn an_unknown_event_says_nothing_but_a_malformed_payload_is_an_error() {
         assert!(parse_hook(payload.as_bytes(), &CONTEXT).is_err(), "{payload}");
     }
 }
+
+#[test]
+fn claudes_hook_is_set_up_to_hear_of_esc() {
+    let claude = CLIENTS.iter().find(|client| client.name == "claude").unwrap();
+    assert!(claude.hook_setup.as_ref().unwrap().events.contains(&"Interrupt"));
+    let payload = br#"{"hook_event_name":"Interrupt","source":"user","reason":"stop","via":"terminal"}"#;
+    assert_eq!(claude.parse_hook_first(payload, &CONTEXT).unwrap().said, [ClientEvent::Interrupted]);
+}

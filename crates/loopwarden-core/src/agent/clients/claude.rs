@@ -45,6 +45,7 @@ pub(super) const CLIENT: Client = Client {
             "Notification",
             "Stop",
             "StopFailure",
+            "Interrupt",
             "SessionEnd",
         ],
         left_to_do: None,
@@ -120,6 +121,7 @@ fn parse_hook(payload: &Object, reader: &MessageReader) -> Option<ParsedHook> {
         }
         "Stop" => hook.turn_ends(),
         "StopFailure" => vec![ClientEvent::Fails(stop_failure(payload, reader))],
+        "Interrupt" => vec![ClientEvent::Interrupted],
         "SessionEnd" => vec![hook.session_ends()],
         _ => return None,
     };

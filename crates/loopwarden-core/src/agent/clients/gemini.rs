@@ -108,7 +108,8 @@ fn tool_use(line: &Object, reader: &MessageReader) -> Vec<ClientEvent> {
 }
 
 fn tool_result(line: &Object) -> Vec<ClientEvent> {
-    if line.object("error").text("message").contains("blocked") {
+    let error = line.object("error");
+    if error.text("type") == "policy_violation" || error.text("message").starts_with("Tool execution blocked") {
         return vec![ClientEvent::ToolDenied];
     }
     let id = tool_id(&line.text("tool_id"));
