@@ -22,7 +22,7 @@ pub fn start(mut command: Command, log: Option<File>) -> Result<Child, String> {
     let output = || log.as_ref().and_then(|log| log.try_clone().ok()).map_or_else(Stdio::null, Stdio::from);
     command.stdin(Stdio::null()).stdout(output()).stderr(output());
     sys::spawn::detach(&mut command, false);
-    command.spawn().map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))
+    command.spawn().map_err(|error| sys::spawn::explain_failure(&command, &error))
 }
 
 /// Waits for as long as it takes. `Err` says how it failed.

@@ -5,9 +5,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use crate::sys::signals::{self, Inbound, SIGCHLD, SIGINT, SIGQUIT};
+use crate::sys::spawn::explain_failure;
 use crate::sys::terminal;
 
 /// A shell adds this to the number of the signal that ended a command.
@@ -17,8 +18,9 @@ const SIGNAL_EXIT_BASE: i32 = 128;
 pub fn wrap(argv: &[OsString], period: Duration, mut renew: impl FnMut()) -> Result<u8> {
     let (program, args) = argv.split_first().context("no command was given after `--`")?;
     let mut inbound = Inbound::new(&[signals::endings(), vec![SIGCHLD]].concat())?;
-    let mut child =
-        Command::new(program).args(args).spawn().with_context(|| format!("cannot run {}", program.display()))?;
+    let mut command = Command::new(program);
+    command.args(args);
+    let mut child = command.spawn().map_err(|error| anyhow!(explain_failure(&command, &error)))?;
     let mut due = Instant::now() + period;
     loop {
         if let Some(status) = child.try_wait()? {

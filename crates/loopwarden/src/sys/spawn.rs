@@ -1,21 +1,49 @@
 //! Starting a child: its session, what it inherits, and its pipes.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
+use loopwarden_core::base::text::excerpt;
 use rustix::io::{FdFlags, fcntl_setfd};
+
+use super::file::{LARGEST_SOURCE, read_file};
 
 /// Our own program, to be run as one of its helpers. The name keeps `pkill loopwarden` away from it.
 pub fn helper(name: &str) -> io::Result<Command> {
     let mut command = Command::new(super::own_program()?);
     command.arg0(name);
     Ok(command)
+}
+
+/// Says why `command` could not be started. The system reports a script's missing interpreter as a missing script.
+pub fn explain_failure(command: &Command, error: &io::Error) -> String {
+    let program = Path::new(command.get_program());
+    let interpreter = (error.kind() == ErrorKind::NotFound).then(|| interpreter_of(command)).flatten();
+    let why = match interpreter {
+        Some(line) if line.ends_with('\r') => "it has Windows line endings (CRLF); save it with LF".into(),
+        Some(line) => format!("its first line names an interpreter that is not there: {}", excerpt(&line, 200)),
+        None => error.to_string(),
+    };
+    format!("cannot run {}: {why}", program.display())
+}
+
+/// What follows `#!`, if the program is given as a path and is a script.
+fn interpreter_of(command: &Command) -> Option<String> {
+    let program = Path::new(command.get_program());
+    if program.components().count() == 1 {
+        return None;
+    }
+    let path = command.get_current_dir().unwrap_or(Path::new("")).join(program);
+    let script = read_file(&path, LARGEST_SOURCE).ok()?;
+    let line = script.strip_prefix(b"#!")?.split(|byte| *byte == b'\n').next()?;
+    Some(String::from_utf8_lossy(line).into())
 }
 
 /// Gives the child a session of its own and default signals, with its stdout as the terminal if `on_terminal`.

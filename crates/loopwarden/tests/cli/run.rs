@@ -188,3 +188,13 @@ fn supervision_goes_on_when_the_state_directory_is_wiped() {
     project.run_script("run --once --hang-after 2s", "sleep 0.5; rm -r $LOOPWARDEN_STATE_DIR; sleep 600").exits(1);
     assert_eq!(project.outcomes(), ["hung"]);
 }
+
+#[test]
+fn a_script_that_cannot_start_is_told_apart_from_one_that_is_missing() {
+    let project = Project::new();
+    for (script, cause) in [("#!/bin/sh\r\ntrue\r\n", "CRLF"), ("#!/no/such/shell\n", "not there: /no/such/shell")] {
+        project.write("agent", script);
+        project.shell("chmod +x agent").exits(0);
+        project.run("run --once -- ./agent").says(cause);
+    }
+}

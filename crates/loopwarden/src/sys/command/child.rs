@@ -29,9 +29,9 @@ impl Child {
     pub fn start(mut command: Command) -> io::Result<(Self, Pipes)> {
         pipe_everything(&mut command);
         spawn::detach(&mut command, false);
-        let program = command.get_program().display().to_string();
-        let explain = |error: io::Error| io::Error::new(error.kind(), format!("cannot run {program}: {error}"));
-        let mut child = command.spawn().map_err(explain)?;
+        let spawned = command.spawn();
+        let mut child =
+            spawned.map_err(|error| io::Error::new(error.kind(), spawn::explain_failure(&command, &error)))?;
         let pipes = Pipes::take_from(&mut child);
         Ok((Self::Plain(Some(child)), pipes))
     }

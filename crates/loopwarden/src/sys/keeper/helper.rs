@@ -56,7 +56,7 @@ fn keep(order: Order, mark: String, socket: UnixStream, mut requests: BufReader<
     let leader = match command.spawn() {
         Ok(child) => child.id(),
         Err(error) => {
-            return send(&socket, &Report::Failed(format!("cannot run {}: {error}", order.argv[0].display())));
+            return send(&socket, &Report::Failed(sys::spawn::explain_failure(&command, &error)));
         }
     };
     // Before it is reaped, while its pid cannot be another's.
