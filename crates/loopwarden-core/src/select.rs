@@ -32,6 +32,7 @@ pub use self::lane::{Artifact, Cover, Coverage, Lane};
 pub use self::ledger::Ledger;
 pub use self::packed::TaskList;
 pub use self::policy::SelectPolicy;
+pub use self::rank::MEDIUM_RANK;
 pub use self::ranking::Ranking;
 pub use self::remaining::Remaining;
 pub use self::task::{Task, TaskState};

@@ -1,10 +1,10 @@
 //! The step function behind a few plain methods.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use crate::base::role::Role;
 use crate::base::source::Source;
-use crate::base::time::{Now, Span, Wall};
+use crate::base::time::{Now, Wall};
 use crate::base::units::Bytes;
 use crate::gate::disk::{Space, Volume};
 use crate::state::{Condition, State};
@@ -17,12 +17,8 @@ pub struct Moment(Now);
 impl Moment {
     /// `wall` is the time of day. `awake` counts from any fixed point and stands still while the machine sleeps.
     pub fn new(wall: SystemTime, awake: Duration) -> Self {
-        Self(Now { wall: wall_time(wall), awake: awake.into(), boot: 0 })
+        Self(Now { wall: Wall::from(wall), awake: awake.into(), boot: 0 })
     }
-}
-
-fn wall_time(time: SystemTime) -> Wall {
-    Wall::EPOCH + Span::from(time.duration_since(UNIX_EPOCH).unwrap_or_default())
 }
 
 /// The disk gate and the hang watchdog of one loop, with loopwarden's default thresholds.
@@ -75,7 +71,7 @@ impl Warden {
 
     /// Declares a nap, during which silence is no hang.
     pub fn quiet_until(&mut self, until: SystemTime, now: Moment) {
-        self.take_step(&[Fact::Sentinels(vec![wall_time(until).seconds()])], now);
+        self.take_step(&[Fact::Sentinels(vec![Wall::from(until).seconds()])], now);
     }
 
     /// Whether the loop has been silent for too long.

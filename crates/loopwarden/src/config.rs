@@ -19,7 +19,7 @@ pub mod work;
 
 use std::env;
 use std::fs::{File, Metadata};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -34,9 +34,12 @@ pub use self::schema::{Config, LoopTable};
 pub use self::settings::{Flags, Settings};
 use self::value::Layer;
 pub use self::value::{Count, Dollars, HourRanges, Length, OutputStyle, Period, Place, Reserve};
+use crate::sys::file::read_at_most;
 
 pub const FILE_NAME: &str = "loopwarden.toml";
-const LARGEST_FILE: u64 = 4 << 20;
+/// The word of a command that the prompt replaces.
+pub const PLACEHOLDER: &str = "{prompt}";
+const LARGEST_FILE: usize = 4 << 20;
 const ROOT_UID: u32 = 0;
 
 /// A variable that is set and not empty.
@@ -130,10 +133,5 @@ impl Config {
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::options().read(true).custom_flags(libc::O_NOCTTY).open(path)?;
-    let mut bytes = Vec::new();
-    file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE {
-        return Err(io::Error::other("it is larger than 4 MiB"));
-    }
-    Ok(bytes)
+    read_at_most(file, LARGEST_FILE)
 }

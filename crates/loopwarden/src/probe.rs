@@ -25,6 +25,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use loopwarden_core::base::source::Source;
+use loopwarden_core::base::time::Wall;
 use loopwarden_core::step::Fact;
 use rustix::fs::{AtFlags, CWD, statat};
 use rustix::io::Errno;
@@ -42,7 +43,7 @@ pub fn past_heartbeat(path: &Path) -> Option<Fact> {
         return None;
     }
     let file = path.metadata().ok()?;
-    let ago = sys::wall().since(sys::wall_time(file.modified().ok()?));
+    let ago = sys::wall().since(Wall::from(file.modified().ok()?));
     Some(Fact::PastStamp { source: Source::Heartbeat, value: stamp_of(&file), ago })
 }
 

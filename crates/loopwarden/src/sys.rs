@@ -25,7 +25,7 @@ use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use loopwarden_core::base::process::Process;
 use loopwarden_core::base::time::{Now, Span, Wall};
@@ -89,12 +89,8 @@ pub struct OpenFile {
     pub deleted: bool,
 }
 
-pub fn wall_time(time: SystemTime) -> Wall {
-    Wall::EPOCH + Span::from(time.duration_since(UNIX_EPOCH).unwrap_or_default())
-}
-
 pub fn wall() -> Wall {
-    wall_time(SystemTime::now())
+    Wall::from(SystemTime::now())
 }
 
 fn awake() -> Duration {

@@ -29,6 +29,7 @@ use self::layout::Layout;
 pub(crate) use self::message::MessageReading;
 use self::profile::Key;
 pub use self::profile::{AUTO, Profile, ProfileSpec, Profiles};
+pub(crate) use self::ring::REPEATS_IN_A_RING;
 use super::event::ClientEvent;
 use crate::base::reset::{self, Zones};
 use crate::base::text::{excerpt, mask};

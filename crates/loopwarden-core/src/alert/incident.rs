@@ -60,7 +60,7 @@ impl Incidents {
     /// Resolves an incident whose cause may still be there, because the loop is over.
     pub(crate) fn close(&mut self, cause: Cause, now: Wall) -> Option<Page> {
         let incident = self.0.remove(&cause).filter(|incident| !incident.resolved)?;
-        let summary = format!("closed after {}, since the loop has ended", now.since(incident.since));
+        let summary = format!("no longer paged after {}, since the loop has ended", now.since(incident.since));
         Some(Page { event: PagePhase::Resolved, cause, summary, since: incident.since })
     }
 

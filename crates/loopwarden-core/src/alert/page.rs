@@ -34,4 +34,9 @@ impl Page {
         let moment = if is_one_of_many { self.since.0 } else { self.since.seconds() };
         format!("{name}:{}:{moment}", self.cause)
     }
+
+    /// The loop whose page has this [`Self::id`].
+    pub fn loop_in(id: &str) -> &str {
+        id.split_once(':').map_or(id, |(name, _)| name)
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::{Add, Sub};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -107,6 +107,12 @@ fn write_unless_zero(f: &mut fmt::Formatter<'_>, amount: u64, unit: char) -> fmt
 /// The time of day, in milliseconds since 1970. Written as RFC 3339 in UTC, except in a binary format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Wall(pub i64);
+
+impl From<SystemTime> for Wall {
+    fn from(time: SystemTime) -> Self {
+        Self::EPOCH + Span::from(time.duration_since(UNIX_EPOCH).unwrap_or_default())
+    }
+}
 
 impl Wall {
     pub const EPOCH: Self = Self(0);

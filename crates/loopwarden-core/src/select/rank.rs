@@ -10,7 +10,8 @@ use crate::base::time::Wall;
 const BEGUN_TIER: u8 = 1;
 const READY_TIER: u8 = 2;
 pub(super) const LANE_TIER: u8 = 3;
-const MEDIUM_RANK: f64 = 2.0;
+/// Of the priority "medium", which a task with none is taken to have.
+pub const MEDIUM_RANK: i16 = 2;
 
 /// There is one for each open task, so it is small, and holds no text.
 #[derive(Clone, Copy)]
@@ -43,7 +44,7 @@ fn priority_of(task: &Task, backlog: &Backlog) -> i64 {
     sortable(match &task.priority {
         Some((rank, _)) => *rank,
         None if backlog.has_numbered_priorities => f64::MAX,
-        None => MEDIUM_RANK,
+        None => MEDIUM_RANK.into(),
     })
 }
 

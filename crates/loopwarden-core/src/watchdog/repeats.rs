@@ -7,13 +7,12 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::agent::event::Call;
+use crate::agent::screen::REPEATS_IN_A_RING;
 use crate::base::hashes::Hashes;
 use crate::base::list::keep_last;
 use crate::base::text::count;
 use crate::base::time::Awake;
 
-/// Anybody looks at a file or runs the tests twice.
-const REPEATS_IN_A_RING: u32 = 3;
 const EMPTY_TURNS_IN_A_RING: u32 = 2;
 const MOST_UNDER_WAY: usize = 32;
 const MOST_NAMED: usize = 3;

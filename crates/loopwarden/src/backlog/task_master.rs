@@ -6,7 +6,7 @@ use std::slice;
 
 use anyhow::{Context as _, Result, bail};
 use loopwarden_core::base::text::{excerpt, some_of};
-use loopwarden_core::select::{Order, Task, TaskState};
+use loopwarden_core::select::{MEDIUM_RANK, Order, Task, TaskState};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
@@ -36,7 +36,6 @@ pub(super) const FORMAT: Format = Format {
 
 const DEFAULT_TAG: &str = "master";
 const LONGEST_TAG: usize = 80;
-const MEDIUM_RANK: i16 = 2;
 const MOST_SUBTASKS_LISTED: usize = 50;
 
 type Tags<'a> = Vec<(&'a str, Vec<&'a RawValue>)>;

@@ -1,7 +1,6 @@
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Error, Result, ensure};
+use anyhow::{Context as _, Error, Result};
 use loopwarden_core::agent::screen::{AUTO, Explanation, Reader, Screen, ScreenReading};
 use loopwarden_core::base::when::parse_absolute;
 use serde::Serialize;
@@ -13,9 +12,8 @@ use crate::context::Context;
 use crate::probe::zones::SystemZones;
 use crate::sys;
 use crate::sys::console::{print_json, print_line};
+use crate::sys::file::{LARGEST_SOURCE, read_at_most};
 use crate::view::local;
-
-const LARGEST_SCREEN: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -69,10 +67,8 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
 }
 
 fn read_screen(file: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = open_input(file).and_then(|input| input.take(LARGEST_SCREEN + 1).read_to_end(&mut bytes));
-    read.with_context(|| format!("cannot read the screen {}", file.display()))?;
-    ensure!(bytes.len() as u64 <= LARGEST_SCREEN, "{} is larger than 16 MiB, which no screen is", file.display());
+    let read = open_input(file).and_then(|input| read_at_most(input, LARGEST_SOURCE));
+    let bytes = read.with_context(|| format!("cannot read the screen {}", file.display()))?;
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
 }
 

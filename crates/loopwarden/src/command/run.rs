@@ -35,7 +35,7 @@ use self::jobs::Jobs;
 use self::launch::Launched;
 pub use self::launch::check_program;
 use self::mailbox::{Mailbox, Message};
-pub use self::prompt::{PLACEHOLDER, Prompt};
+pub use self::prompt::Prompt;
 use self::run_context::{EndedIteration, RunContext};
 use crate::drive::Driver;
 use crate::drive::disk::StepRequest;

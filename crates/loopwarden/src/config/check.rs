@@ -5,7 +5,7 @@ use loopwarden_core::base::units::Threshold;
 use loopwarden_core::watchdog::ladder::Rung;
 
 use super::schema::{DiskTable, MemoryTable};
-use super::{Config, LoopTable, expand_braces, suggest};
+use super::{Config, LoopTable, PLACEHOLDER, expand_braces, suggest};
 use crate::sys::command::CommandLine;
 
 const BELOW_HALT_LINE: &str = "this is below the halt line; raise it, or remove it to resume at the halt line";
@@ -74,7 +74,7 @@ impl Config {
         }
         check_list_of_commands("fallback", table.fallback.as_deref())?;
         let mut fallback_words = table.fallback.iter().flatten().flat_map(|command| &command.argv);
-        if fallback_words.any(|word| word.contains("{prompt}") && word != "{prompt}") {
+        if fallback_words.any(|word| word.contains(PLACEHOLDER) && word != PLACEHOLDER) {
             return fault(
                 &["fallback"],
                 r#"{prompt} must be a word of its own, as in [["codex", "exec", "{prompt}"]]"#,

@@ -10,7 +10,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{Schema, json_schema};
 use serde_json::{Value, json};
 
-pub use self::core_types::{AgentTable, OnBroken, Order, Rung, Severity};
+pub use self::core_types::{AgentTable, OnBroken, OnOverage, Order, Rung, Severity};
 use super::Config;
 use super::value::{HourRanges, Label};
 use crate::sys::command::CommandLine;
@@ -31,9 +31,6 @@ macro_rules! shape {
 }
 pub(super) use shape;
 
-pub struct OnOverage;
-
-shape!(OnOverage, json_schema!({ "type": "string", "enum": ["continue", "wait"] }));
 shape!(HourRanges, json_schema!({ "type": ["string", "array"], "items": { "type": "string" }, "minItems": 1 }));
 shape!(Label, json_schema!({ "type": ["string", "integer"] }));
 shape!(CommandLine, json_schema!({ "type": ["string", "array"], "items": { "type": "string" }, "minItems": 1 }));
@@ -98,6 +95,7 @@ fn the_manual_names_every_key() {
     let tables = [
         (&schema, "Top level"),
         (&definitions["DiskTable"], "`[disk]`"),
+        (&definitions["MemoryTable"], "`[memory]`"),
         (&definitions["LoopTable"], "`[loop.NAME]`"),
         (&definitions["SelectorTable"], "`[selector]`"),
         (&definitions["ClaimsTable"], "`[claims]`"),

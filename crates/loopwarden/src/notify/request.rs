@@ -1,6 +1,6 @@
 //! What each service is sent, within its limits and with nothing in it that the service would obey.
 
-use loopwarden_core::alert::{Cause, PagePhase, Severity};
+use loopwarden_core::alert::{Cause, Page, PagePhase, Severity};
 use loopwarden_core::base::text::excerpt;
 use loopwarden_core::base::time::Span;
 use serde_json::{Value, json};
@@ -120,7 +120,7 @@ fn alert(wording: &Wording) -> Value {
         PagePhase::Firing | PagePhase::Reminder => sys::wall() + ALERT_LIFE,
     };
     let mut labels = json!({
-        "alertname": "Loopwarden", "host": wording.first_host, "loop": notification.id.split(':').next(),
+        "alertname": "Loopwarden", "host": wording.first_host, "loop": Page::loop_in(&notification.id),
         "cause": notification.cause, "severity": notification.severity(),
     });
     if notification.cause == Cause::Message {

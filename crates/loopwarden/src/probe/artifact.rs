@@ -29,7 +29,7 @@ struct Match {
 
 impl Match {
     fn read(path: PathBuf) -> io::Result<Self> {
-        let modified = sys::wall_time(fs::metadata(&path)?.modified()?);
+        let modified = Wall::from(fs::metadata(&path)?.modified()?);
         Ok(Self { modified, path })
     }
 }

@@ -1,14 +1,15 @@
 //! The file that an agent leaves for its successor.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use loopwarden_core::base::name::LoopName;
 
 use super::{Store, private};
+use crate::sys::file::read_at_most;
 
-const LARGEST: u64 = 1 << 20;
+const LARGEST: usize = 1 << 20;
 
 impl Store {
     /// The parked one, and the one that was last handed over.
@@ -17,11 +18,7 @@ impl Store {
     }
 
     pub fn park_handoff(&self, name: &LoopName, source: &Path) -> io::Result<()> {
-        let mut text = Vec::new();
-        File::open(source)?.take(LARGEST + 1).read_to_end(&mut text)?;
-        if text.len() as u64 > LARGEST {
-            return Err(io::Error::other("it is larger than 1 MiB"));
-        }
+        let text = read_at_most(File::open(source)?, LARGEST)?;
         let [parked, _] = self.handoffs(name);
         self.with_room(|| {
             let mut file = self.create(&parked, private().write(true).create(true).truncate(true))?;

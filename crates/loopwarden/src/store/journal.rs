@@ -101,7 +101,7 @@ impl Store {
 
     fn was_written_before(&self, segment: u64, time: Wall) -> bool {
         let modified = fs::metadata(self.segment(segment)).and_then(|file| file.modified());
-        modified.is_ok_and(|modified| sys::wall_time(modified) < time)
+        modified.is_ok_and(|modified| Wall::from(modified) < time)
     }
 
     /// Starts at the last segment that was complete at `since`, so it may also give older lines.

@@ -11,7 +11,7 @@ use crate::base::text::{count, excerpt, mask};
 use crate::base::time::Awake;
 
 /// Anybody looks at a file or runs the tests twice.
-const REPEATS_IN_A_RING: u32 = 3;
+pub(crate) const REPEATS_IN_A_RING: u32 = 3;
 const MOST_NAMED: usize = 3;
 const LONGEST_NAME: usize = 80;
 const MOST_SHOWN_CALLS: usize = 32;

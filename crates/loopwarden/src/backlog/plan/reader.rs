@@ -1,7 +1,7 @@
 //! One pass over a plan whose shape is known.
 
 use anyhow::Result;
-use loopwarden_core::select::{Task, TaskState};
+use loopwarden_core::select::{MEDIUM_RANK, Task, TaskState};
 
 use super::heading::Priority;
 use super::section::Sections;
@@ -11,7 +11,6 @@ use super::table::Table;
 use crate::backlog::Found;
 use crate::backlog::markdown::{Head, Kind, Line, Lines, Outline, field, has_open_task, id_of, words_of};
 
-const MEDIUM_RANK: i64 = 2;
 const LONGEST_LABEL: usize = 80;
 const MARK_IT: &str = "When it is done, mark it so in that file, and keep its words as they are. If it has a box, \
                        change `[ ]` to `[x]`. If it has a status, set that to `Done`. Otherwise put ✅ before its words.";
@@ -75,7 +74,7 @@ impl<'a> Reader<'a> {
             is_after_row: false,
             list_indent: None,
             is_after_box: false,
-            default_rank: MEDIUM_RANK,
+            default_rank: MEDIUM_RANK.into(),
             has_task_without_box: false,
             passed_over: None,
         };
@@ -138,7 +137,7 @@ impl<'a> Reader<'a> {
         self.sections.enter(level, line.text, following.clone());
         let section = self.sections.current();
         if let Some(priority) = section.priority.filter(|priority| priority.is_number) {
-            self.default_rank = priority.rank.max(MEDIUM_RANK);
+            self.default_rank = priority.rank.max(MEDIUM_RANK.into());
         }
         let is_phase_of_spec = self.rules.is_spec && !section.heading.is_numbered_task();
         if !is_phase_of_spec && self.shape.takes_heading(section) {

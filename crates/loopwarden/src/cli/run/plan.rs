@@ -12,8 +12,8 @@ use loopwarden_core::gate::quota::ReserveOutlook;
 
 use super::Args;
 use crate::backlog;
-use crate::command::run::{PLACEHOLDER, Plan, Prompt, StartFault, check_program};
-use crate::config::{Borrowing, Config, LoopTable};
+use crate::command::run::{Plan, Prompt, StartFault, check_program};
+use crate::config::{Borrowing, Config, LoopTable, PLACEHOLDER};
 use crate::context::Context;
 use crate::drive::usage::client_behind;
 use crate::probe::disk;

@@ -11,9 +11,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::config::PLACEHOLDER;
 use crate::sys::console::warn;
+use crate::sys::file::read_at_most;
 
-pub const PLACEHOLDER: &str = "{prompt}";
 const LARGEST: usize = 16 << 20;
 /// Linux takes no longer argument.
 const LARGEST_ARGUMENT: usize = (128 << 10) - 1;
@@ -42,11 +43,8 @@ pub struct Delivery {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut text = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut text));
-    read.with_context(|| format!("cannot read the prompt file {}", path.display()))?;
-    ensure!(text.len() <= LARGEST, "the prompt file {} is larger than 16 MiB", path.display());
-    Ok(text)
+    let read = File::open(path).and_then(|file| read_at_most(file, LARGEST));
+    read.with_context(|| format!("cannot read the prompt file {}", path.display()))
 }
 
 fn forward_stdin(chunks: &SyncSender<Vec<u8>>) {

@@ -26,6 +26,13 @@ pub enum OnBroken {
 
 #[derive(JsonSchema)]
 #[schemars(rename_all = "snake_case")]
+pub enum OnOverage {
+    Continue,
+    Wait,
+}
+
+#[derive(JsonSchema)]
+#[schemars(rename_all = "snake_case")]
 pub enum Order {
     Ranked,
     Strict,
@@ -205,6 +212,7 @@ fn names_in_schema<T: JsonSchema>() -> Vec<String> {
 fn each_stand_in_has_the_names_that_the_core_accepts() {
     assert_eq!(names_in_schema::<Rung>(), accepted_names::<ladder::Rung>());
     assert_eq!(names_in_schema::<OnBroken>(), accepted_names::<loopwarden_core::review::OnBroken>());
+    assert_eq!(names_in_schema::<OnOverage>(), accepted_names::<loopwarden_core::gate::overage::OnOverage>());
     assert_eq!(names_in_schema::<Order>(), accepted_names::<loopwarden_core::select::Order>());
     assert_eq!(names_in_schema::<Severity>(), accepted_names::<alert::Severity>());
     assert_eq!(names_in_schema::<AgentTable>(), accepted_names::<ProfileSpec>());
