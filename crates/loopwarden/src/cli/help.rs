@@ -21,8 +21,8 @@ const GROUPS: [Group; 6] = [
             (
                 "run",
                 &[
-                    "--prompt-file PROMPT.md -- claude -p --allowedTools Bash,Edit,Write",
-                    "--once --hang-after 20m -- codex exec --sandbox danger-full-access - < PROMPT.md",
+                    "--prompt-file PROMPT.md -- claude -p --allowedTools Bash,Edit,Write --output-format stream-json --verbose",
+                    "--once --hang-after 20m -- codex exec --json --sandbox danger-full-access - < PROMPT.md",
                 ],
             ),
             ("status", &["--watch", "--project", "agent0"]),
@@ -79,7 +79,7 @@ const GROUPS: [Group; 6] = [
 
 const CLOSING: &str = "\
 Examples:
-  loopwarden run --prompt-file PROMPT.md -- claude -p --allowedTools Bash,Edit,Write
+  loopwarden run --prompt-file PROMPT.md -- claude -p --allowedTools Bash,Edit,Write --output-format stream-json --verbose
   while loopwarden gate --wait; do ./agent.sh; done
   loopwarden watch --tmux agent0
   loopwarden report --html night.html
