@@ -83,15 +83,20 @@ def tick_over(count: int, script: str, shown: str) -> None:
         ticks: list[float] = []
         loops: list[float] = []
         floors: list[float] = []
+        cpus: list[float] = []
         for _ in range(3):
-            with running([BINARY, "watch", "--tmux", "agent*", "--tmux-socket", tmux[-1]]):
-                ticks += [tick_seconds() for _ in range(9)][2:]
+            with running([BINARY, "watch", "--tmux", "agent*", "--tmux-socket", tmux[-1]]) as pid:
+                time.sleep(2.2)
+                start, cpu_at_start = time.monotonic(), cpu_seconds(pid)
+                ticks += [tick_seconds() for _ in range(7)]
+                cpus.append((cpu_seconds(pid) - cpu_at_start) / (time.monotonic() - start))
             loops += [seconds("sh ../each") for _ in range(2)]
             floors += [seconds(shlex.join([*tmux, "list-panes", "-a", ";", "source-file", "../all"])) for _ in range(7)]
         ours = statistics.median(ticks) * 1000
         theirs = statistics.median(loops) * 1000
         report(f"a tick over {count} panes, {shown}", ours, "one `tmux capture-pane` per pane", theirs, "ms")
-        report("tmux's own part of that", statistics.median(floors) * 1000, "the same", theirs, "ms")
+        report("loopwarden's CPU in that", statistics.median(cpus) * 1000, "the same", theirs, "ms")
+        report("bare captures in one call", statistics.median(floors) * 1000, "the same", theirs, "ms")
     finally:
         subprocess.run([*tmux, "kill-server"], check=False)
 
