@@ -195,12 +195,13 @@ impl Review {
     /// The work is as it was before that iteration.
     pub(crate) fn note_undone(&mut self, iteration: u64) {
         self.concerns.retain(|concern| concern.iteration != iteration);
+        let is_last = self.last.measured.take_if(|last| *last == iteration).is_some();
         if let Some(verify) = &mut self.verify {
-            self.last.undone_failure = verify.note_undone(iteration);
+            self.last.undone_failure = verify.note_undone(iteration, is_last);
         }
         self.last.undone = Some(iteration);
         // The agent did not go back, so a second try is no circle.
-        if self.last.measured.take_if(|last| *last == iteration).is_some() {
+        if is_last {
             self.recent_work.pop_back();
             self.circles = 0;
         }

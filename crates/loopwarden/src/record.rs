@@ -46,8 +46,9 @@ use crate::store::records::RecordStore;
 use crate::sys;
 use crate::sys::command::Commands;
 
-/// For this long, the look after one step serves as the look before the next.
-const FRESH_FOR: Duration = Duration::from_secs(5);
+/// For this long, the look after one step serves as the look before the next. It covers the default `interval`. In a
+/// longer rest a person has time for an edit, which must not pass for the next iteration's.
+const FRESH_FOR: Duration = Duration::from_millis(1500);
 
 pub struct RecordSettings {
     pub project: PathBuf,
@@ -148,6 +149,7 @@ impl WorkRecorder {
             }
             _ => Changes::default(),
         };
+        record.fingerprint = changes.fingerprints.map(|(_, after)| after);
         self.restorable = Some(Restorable { iteration, before, began });
         self.save(&record);
         changes

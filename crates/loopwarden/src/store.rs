@@ -46,6 +46,11 @@ impl Store {
         self.dir.join("worktrees").join(name.as_str())
     }
 
+    /// A link to the checkout that the worktree was made from. It still names the project once the worktree is gone.
+    pub fn checkout_link(&self, name: &LoopName) -> PathBuf {
+        self.dir.join(format!("worktrees/.{name}.checkout"))
+    }
+
     /// Git fails if two worktrees of one repository are added at the same moment. The lock lasts until it is dropped.
     pub fn lock_worktrees(&self) -> io::Result<File> {
         let file = self.create(&self.dir.join("worktrees/.lock"), private().write(true).create(true))?;

@@ -10,8 +10,13 @@ use crate::select::ParkedTask;
 const BROKEN_ITERATIONS_BEFORE_PAGE: u32 = 3;
 
 impl Review {
-    pub fn verify_status(&self) -> Option<VerifyStatus> {
-        self.verify.as_ref().map(Verify::status)
+    pub(crate) fn verify_status(&self, is_abandoned: bool) -> Option<VerifyStatus> {
+        self.verify.as_ref().map(|verify| verify.status(is_abandoned))
+    }
+
+    /// Whether the check must run before the next iteration, or that one would be blamed for an undo.
+    pub(crate) fn is_verify_outdated(&self) -> bool {
+        self.verify.as_ref().is_some_and(Verify::is_outdated)
     }
 
     /// Whether a failure now would be a fresh one.

@@ -43,9 +43,20 @@ display_as_in_json!(VerifyResult);
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct VerifyStatus {
     pub command: String,
-    pub passing: bool,
+    /// `None` if it passed, but the work may have changed since.
+    pub passing: Option<bool>,
     /// The iteration that broke it. `None` if it passes, or has failed from the start.
     pub broken_by: Option<u64>,
+}
+
+impl VerifyStatus {
+    pub fn describe(&self) -> &'static str {
+        match self.passing {
+            Some(true) => "verify passes",
+            Some(false) => "verify fails",
+            None => "verify has not checked the latest changes",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +66,9 @@ pub(super) struct Verify {
     /// Its last failure, unless it has passed since.
     failure: Option<VerifyFailure>,
     has_passed: bool,
+    /// An undo has since left the work in a state that it has never seen.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_outdated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,7 +94,7 @@ impl Verify {
             (Some(_), Some(Standing::Passing | Standing::FailingFromStart) | None) => Standing::FailingFromStart,
         };
         let has_passed = run.failure.is_none() || known.is_some_and(|known| known.has_passed);
-        Self { command: run.command.clone(), standing, failure: run.failure.clone(), has_passed }
+        Self { command: run.command.clone(), standing, failure: run.failure.clone(), has_passed, is_outdated: false }
     }
 
     /// `None` if the check was not run.
@@ -93,6 +107,7 @@ impl Verify {
         };
         let was_passing = self.failure.is_none();
         self.failure = run.failure.clone();
+        self.is_outdated = false;
         if run.failure.is_none() {
             self.standing = Standing::Passing;
             self.has_passed = true;
@@ -106,8 +121,10 @@ impl Verify {
     }
 
     /// Returns the failure that went with that iteration's changes.
-    pub fn note_undone(&mut self, iteration: u64) -> Option<VerifyFailure> {
-        if ![Standing::BrokenBy(iteration), Standing::Unchecked(iteration)].contains(&self.standing) {
+    pub fn note_undone(&mut self, iteration: u64, is_last: bool) -> Option<VerifyFailure> {
+        let passed_before_it = [Standing::BrokenBy(iteration), Standing::Unchecked(iteration)].contains(&self.standing);
+        self.is_outdated |= !(passed_before_it && is_last);
+        if !passed_before_it {
             return None;
         }
         self.standing = Standing::Passing;
@@ -123,6 +140,10 @@ impl Verify {
 
     pub fn unchecked(&self) -> Option<u64> {
         if let Standing::Unchecked(iteration) = self.standing { Some(iteration) } else { None }
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated
     }
 
     pub fn command(&self) -> &str {
@@ -150,7 +171,14 @@ impl Verify {
         Some(self.breakage().unwrap_or_else(|| format!("{failure}, as it did before the first iteration")))
     }
 
-    pub fn status(&self) -> VerifyStatus {
-        VerifyStatus { command: self.command.clone(), passing: self.failure.is_none(), broken_by: self.broken_by() }
+    /// `is_abandoned` is whether `run` was killed in an iteration, which nothing has concluded yet.
+    pub fn status(&self, is_abandoned: bool) -> VerifyStatus {
+        let has_changed = is_abandoned || self.is_outdated || self.unchecked().is_some();
+        let passing = match self.failure {
+            Some(_) => Some(false),
+            None if has_changed => None,
+            None => Some(true),
+        };
+        VerifyStatus { command: self.command.clone(), passing, broken_by: self.broken_by() }
     }
 }

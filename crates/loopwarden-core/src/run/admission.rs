@@ -126,7 +126,7 @@ impl Runner {
 
     fn admit(&mut self, work: Result<Box<Work>, String>, view: LoopView) {
         match work {
-            _ if !self.has_baseline => self.begin_baseline(),
+            _ if !self.has_baseline || view.state.review.is_verify_outdated() => self.begin_baseline(),
             _ if !self.plan.has_work => {
                 self.note_remaining(&Remaining::Nothing, view);
                 self.begin_preparing(view);

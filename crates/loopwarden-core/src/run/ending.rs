@@ -214,7 +214,7 @@ impl Runner {
         }
         self.phase = Phase::Finished;
         let mut facts = std::mem::take(&mut self.facts);
-        let verify = view.state.review.verify_status();
+        let verify = view.state.review.verify_status(false);
         let is_done = ending.kind() == EndingKind::Done;
         let summary = is_done.then(|| self.totals.describe(verify.as_ref(), self.now));
         facts.extend(ending.facts(self.totals.iterations(), summary, self.plan.once));

@@ -41,9 +41,7 @@ impl Totals {
             parts.push(format!("{} closed", count(self.closed_tasks, "task")));
         }
         parts.extend(self.cost.map(|cost| format!("${cost:.2}")));
-        if let Some(verify) = verify {
-            parts.push(if verify.passing { "verify passes" } else { "verify fails" }.into());
-        }
+        parts.extend(verify.map(|verify| verify.describe().into()));
         parts.join("; ")
     }
 }

@@ -93,6 +93,7 @@ pub(super) fn status(state: &State, name: &LoopName) -> Status {
     let gate = holds::gate(state, &findings, name, true);
     let supervisor = state.supervisor.as_ref();
     let unobserved_for = supervisor.map_or(Span::ZERO, |supervisor| supervisor.absence(clock));
+    let is_supervisor_gone = supervisor.is_some_and(Supervisor::is_gone);
     let gravest_cause = outlook::gravest_cause(state);
     Status {
         name: name.clone(),
@@ -106,7 +107,7 @@ pub(super) fn status(state: &State, name: &LoopName) -> Status {
         reasons: rows.iter().map(|row| row.reason(state)).collect(),
         warnings: gate.warnings,
         concerns: state.review.concerns(),
-        verify: state.review.verify_status(),
+        verify: state.review.verify_status(is_supervisor_gone && state.run.is_running()),
         quota: state.timing.quota_reserve.map(|reserve| state.commands.own_usage().report(reserve, now)),
         branch: None,
         iteration: state.iteration,
@@ -122,7 +123,7 @@ pub(super) fn status(state: &State, name: &LoopName) -> Status {
         seconds_since_progress: state.liveness.last_progress().map(|(_, at)| clock.since(at).0 / 1000),
         seconds_until_hung: outlook::time_until_hung(state, &findings, headline).map(|left| left.0 / 1000),
         supervisor: supervisor.map(|supervisor| supervisor.role),
-        is_supervisor_gone: supervisor.is_some_and(Supervisor::is_gone),
+        is_supervisor_gone,
         agent: state.agent().map(str::to_owned),
         notes: state.inbox.notes().len(),
         halted_by: gate.halted_by,

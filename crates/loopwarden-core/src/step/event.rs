@@ -49,6 +49,9 @@ pub enum Event {
         /// `None` if the loop has no `verify`, or it was not run.
         #[serde(default)]
         verify: Option<VerifyResult>,
+        /// The first iteration whose break has not been mended.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        broken_since: Option<u64>,
         /// The fall in free bytes, which is negative if it has freed some.
         #[serde(default)]
         disk_used: Option<i64>,

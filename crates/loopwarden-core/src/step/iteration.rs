@@ -191,6 +191,7 @@ impl Step<'_> {
             tokens: record.tokens,
             until: limited_until.map(Wall::whole),
             verify,
+            broken_since: self.state.review.first_breaking_iteration(),
             disk_used,
             command,
         });

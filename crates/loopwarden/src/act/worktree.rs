@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
@@ -24,13 +25,20 @@ const LONGEST_OUTPUT: usize = 16 << 20;
 pub struct LoopWorktree {
     pub path: PathBuf,
     pub branch: String,
+    checkout_link: PathBuf,
     store: Store,
     commands: Commands,
 }
 
 impl LoopWorktree {
     pub fn of(store: &Store, name: &LoopName, commands: Commands) -> Self {
-        Self { path: store.worktree_dir(name), branch: format!("loopwarden/{name}"), store: store.clone(), commands }
+        Self {
+            path: store.worktree_dir(name),
+            branch: format!("loopwarden/{name}"),
+            checkout_link: store.checkout_link(name),
+            store: store.clone(),
+            commands,
+        }
     }
 
     /// It exists from the start of the making to its end, so that what a crash has left is never taken for work.
@@ -61,15 +69,20 @@ impl LoopWorktree {
             "{} is no worktree of this repository; give this loop another name with --loop NAME",
             self.path.display()
         );
-        if !is_new {
+        if !fs::read_link(&self.checkout_link).is_ok_and(|linked| linked == top) {
+            let _ = fs::remove_file(&self.checkout_link);
+            let _ = symlink(top, &self.checkout_link);
+        }
+        let is_clean = is_new || self.is_clean();
+        if is_clean && !is_new {
             self.catch_up(top);
         }
-        // A branch that has commits of its own may have ticked tasks in them.
+        // Work that is not merged may have ticked tasks, and so may any work in a backlog that git ignores.
         let head_of = |dir: &Path| ask(dir, &["rev-parse", "HEAD"], &self.commands).ok();
-        let is_untouched = is_new && head_of(&self.path) == head_of(top);
+        let has_no_own_work = is_clean && head_of(&self.path) == head_of(top);
         let backlog = backlog.map(real_path);
         if let Some(backlog) = backlog.as_ref().and_then(|backlog| backlog.strip_prefix(top).ok())
-            && (is_untouched || !self.path.join(backlog).exists())
+            && (!self.path.join(backlog).exists() || has_no_own_work && !self.has_ignored_files_in(backlog))
         {
             self.copy_uncommitted(top, backlog).context("cannot copy the backlog")?;
         }
@@ -79,14 +92,21 @@ impl LoopWorktree {
         Ok(is_new)
     }
 
+    fn is_clean(&self) -> bool {
+        ask(&self.path, &["status", "--porcelain"], &self.commands).is_ok_and(|changes| changes.is_empty())
+    }
+
+    fn has_ignored_files_in(&self, backlog: &Path) -> bool {
+        let args = ["ls-files", "--others", "--ignored", "--exclude-standard", "--"].map(OsStr::new);
+        let listed = self.run_git(&self.path, &[&args[..], &[backlog.as_os_str()]].concat());
+        !listed.is_ok_and(|files| files.is_empty())
+    }
+
     /// A branch whose work has all been merged starts again from the checkout's newest commit, with its newest tasks.
     /// Git refuses if the branch has a commit of its own.
     fn catch_up(&self, top: &Path) {
-        let ask_worktree = |args: &[&str]| ask(&self.path, args, &self.commands);
-        let is_clean = ask_worktree(&["status", "--porcelain"]).is_ok_and(|changes| changes.is_empty());
-        let is_on_branch = ask_worktree(&["branch", "--show-current"]).is_ok_and(|branch| branch == self.branch);
-        if is_clean
-            && is_on_branch
+        let current = ask(&self.path, &["branch", "--show-current"], &self.commands);
+        if current.is_ok_and(|branch| branch == self.branch)
             && let Ok(newest) = ask(top, &["rev-parse", "HEAD"], &self.commands)
         {
             let _ = self.run_git(&self.path, &["merge", "--quiet", "--ff-only", &newest].map(OsStr::new));
@@ -152,6 +172,7 @@ impl LoopWorktree {
             some_of(&Vec::from_iter(ignored.lines()))
         );
         self.run_git(&repository, &["worktree".as_ref(), "remove".as_ref(), self.path.as_os_str()])?;
+        let _ = fs::remove_file(&self.checkout_link);
         // The agent may have deleted or renamed it.
         let _ = ask(&repository, &["branch", "-D", &self.branch], &self.commands);
         Ok(())

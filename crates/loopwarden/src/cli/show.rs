@@ -40,7 +40,8 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
     let iteration = event.iteration;
     let records = context.store.records(&name);
     let record = Record::load(&records, iteration);
-    let mut shown = ShownIteration::new(name.clone(), event, &record, records.is_undone(iteration));
+    let copies = records.overwritten_dir(iteration);
+    let mut shown = ShownIteration::new(name.clone(), event, &record, records.is_undone(iteration), copies);
     if args.diff {
         shown.diff = Some(unified_diff(&record?, &records, &context.config.commands())?);
     }

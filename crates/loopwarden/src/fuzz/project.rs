@@ -106,7 +106,7 @@ pub fn record(bytes: &[u8]) {
         record.project = scratch.dir.join("app");
         record
     });
-    ShownIteration::new(name, IterationEvent::default(), &record, false).text();
+    ShownIteration::new(name, IterationEvent::default(), &record, false, None).text();
     if let Ok(record) = record {
         let _ = unified_diff(&record, &records, &git_that_answers(&bytes));
         let _ = short_diff(&record, &records, &git_that_answers(&bytes), 10, 100);

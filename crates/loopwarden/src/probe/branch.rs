@@ -21,6 +21,18 @@ pub fn branch_name(top: &Path, commands: &Commands) -> Option<String> {
     ask(top, &["symbolic-ref", "--quiet", "--short", "HEAD"], commands).ok()
 }
 
+/// The branch that is checked out, unless only other branches have the newest commit of the work.
+pub fn branch_of_work(top: &Path, newest_commit: Option<&str>, commands: &Commands) -> Option<String> {
+    let current = branch_name(top, commands);
+    let Some(commit) = newest_commit else { return current };
+    let args = ["for-each-ref", "--format=%(refname:short)", "--contains", commit, "refs/heads"];
+    let holders = ask(top, &args, commands).unwrap_or_default();
+    if holders.lines().any(|branch| Some(branch) == current.as_deref()) {
+        return current;
+    }
+    holders.lines().next().map(str::to_owned).or(current)
+}
+
 /// `None` unless the project is in a linked worktree.
 pub fn branch_of(project: &Path, commands: &Commands) -> Option<Branch> {
     if disk::unreachable(project).is_some() {

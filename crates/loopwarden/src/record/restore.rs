@@ -14,8 +14,7 @@ impl WorkRecorder {
     pub fn restore(&mut self, iteration: u64, commands: &Commands) -> Result<Option<String>> {
         let record = match self.restorable.clone().filter(|last| last.iteration == iteration) {
             Some(last) => self.changes_since(&last, commands),
-            // An earlier `run` had to end before it could check, and what came since is the operator's.
-            None => Record::load(&self.records, iteration),
+            None => self.record_of_earlier_run(iteration, commands),
         };
         self.forget_look();
         let done = match take_back(&record?, &self.name, &self.records, commands)? {
@@ -35,6 +34,18 @@ impl WorkRecorder {
             Some(what_stays) if done.files.is_empty() => bail!("there is nothing to take back, and {what_stays}"),
             what_stays => Ok(what_stays),
         }
+    }
+
+    /// That `run` had to end before it could check. If anything has changed since, the break may be the operator's.
+    fn record_of_earlier_run(&mut self, iteration: u64, commands: &Commands) -> Result<Record> {
+        let record = Record::load(&self.records, iteration)?;
+        if let (Some(then), Work::InGit(now)) = (record.fingerprint, &*self.fresh_look(commands)) {
+            ensure!(
+                now.fingerprint(&self.leftovers) == then,
+                "the work has changed since it ended, and that may be what verify fails on"
+            );
+        }
+        Ok(record)
     }
 
     /// For the iteration that has just ended. They include what verify has written since.

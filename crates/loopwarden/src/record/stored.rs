@@ -11,7 +11,6 @@ use super::entry::Versions;
 use crate::store::records::{OLDEST_RECORD_DAYS, RecordStore};
 
 const VERSION: u32 = 1;
-const LONGEST_LAST_WORDS: usize = 8000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -22,6 +21,9 @@ pub struct Record {
     pub last_words: Option<String>,
     pub coverage: Coverage,
     pub repositories: Vec<RepositoryChange>,
+    /// Stands for the work as the iteration left it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<u64>,
 }
 
 /// How much of the work a record knows.
@@ -134,8 +136,7 @@ impl PathChange {
 
 impl Record {
     pub fn new(iteration: u64, project: PathBuf, last_words: Option<String>, coverage: Coverage) -> Self {
-        let last_words = last_words.map(|words| words.chars().take(LONGEST_LAST_WORDS).collect());
-        Self { v: VERSION, iteration, project, last_words, coverage, repositories: Vec::new() }
+        Self { v: VERSION, iteration, project, last_words, coverage, repositories: Vec::new(), fingerprint: None }
     }
 
     pub fn load(records: &RecordStore, iteration: u64) -> Result<Self> {

@@ -183,12 +183,24 @@ impl RecordStore {
         self.dir.join(SCRATCH_INDEX)
     }
 
+    /// Where the last `undo` of that iteration has put the files that it overwrote.
+    pub fn overwritten_dir(&self, iteration: u64) -> Option<PathBuf> {
+        let prefix = overwritten_prefix(iteration);
+        let newest = file_names(&self.dir).filter(|name| name.starts_with(&prefix)).max()?;
+        Some(self.dir.join(newest))
+    }
+
     /// Makes a new directory for the files that an `undo` is about to overwrite.
     pub fn new_overwritten_dir(&self, iteration: u64) -> io::Result<PathBuf> {
         let seconds = sys::wall().seconds();
-        let mut candidates = (0..1000).map(|n| self.dir.join(format!("overwritten-{iteration:06}-{}", seconds + n)));
+        let prefix = overwritten_prefix(iteration);
+        let mut candidates = (0..1000).map(|n| self.dir.join(format!("{prefix}{}", seconds + n)));
         let dir = candidates.find(|dir| !dir.exists()).ok_or(ErrorKind::AlreadyExists)?;
         make_dir(&dir)?;
         Ok(dir)
     }
+}
+
+fn overwritten_prefix(iteration: u64) -> String {
+    format!("overwritten-{iteration:06}-")
 }

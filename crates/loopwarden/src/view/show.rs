@@ -2,7 +2,7 @@
 
 pub mod page;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::text::{count, excerpt, plain};
@@ -54,6 +54,8 @@ pub struct ShownIteration {
     /// Why commits and files are missing.
     note: Option<String>,
     undone: bool,
+    /// Where its undo has put the files that it overwrote or deleted.
+    copies: Option<String>,
     commits: Vec<ShownCommit>,
     files: Vec<ShownFile>,
     last_words: Option<String>,
@@ -119,13 +121,20 @@ pub(super) fn section(heading: &str, lines: Vec<String>) -> String {
 }
 
 impl ShownIteration {
-    pub fn new(name: LoopName, event: IterationEvent, record: &anyhow::Result<Record>, undone: bool) -> Self {
+    pub fn new(
+        name: LoopName,
+        event: IterationEvent,
+        record: &anyhow::Result<Record>,
+        undone: bool,
+        copies: Option<PathBuf>,
+    ) -> Self {
         let mut shown = Self {
             name,
             event,
             record: None,
             note: None,
             undone,
+            copies: copies.as_deref().map(text_of),
             commits: Vec::new(),
             files: Vec::new(),
             last_words: None,
@@ -178,6 +187,7 @@ impl ShownIteration {
             ("took", event.duration.map(words::duration)),
             ("cost", event.cost_usd.map(words::dollars)),
             ("undone", self.undone.then(|| "yes".into())),
+            ("copies", self.copies.clone()),
             ("note", self.note.clone()),
         ];
         for (label, value) in facts {

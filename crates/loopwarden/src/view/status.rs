@@ -76,7 +76,12 @@ pub fn why(status: &Status) -> String {
 
 /// What else holds, beside the headline.
 pub fn remarks(status: &Status) -> impl Iterator<Item = String> {
-    other_conditions(status).into_iter().chain(status.concerns.clone()).chain(warnings_and_findings(status))
+    other_conditions(status).into_iter().chain(further_concerns(status)).chain(warnings_and_findings(status))
+}
+
+/// A loop that ends as stuck has the same sentence as its reason and as a concern.
+fn further_concerns(status: &Status) -> impl Iterator<Item = String> {
+    status.concerns.iter().filter(|concern| !status.reason.contains(*concern)).cloned()
 }
 
 /// For a loop that works in a linked worktree.
@@ -124,7 +129,7 @@ pub fn table(loops: &[Status]) -> String {
         text += &row(status, name_width);
         let quota = status.quota.as_ref().map(|quota| format!("quota: {}", quota.summary));
         for remark in
-            other_conditions(status).into_iter().chain(status.concerns.clone()).chain(branch(status)).chain(quota)
+            other_conditions(status).into_iter().chain(further_concerns(status)).chain(branch(status)).chain(quota)
         {
             text += &indented(REMARK_INDENT, &remark, MOST_LINES_OF_REMARK);
         }
@@ -204,7 +209,7 @@ fn work(status: &Status) -> String {
         text += &format!("; the last was {outcome}");
     }
     if let Some(verify) = &status.verify {
-        text += if verify.passing { "; verify passes" } else { "; verify fails" };
+        text += &format!("; {}", verify.describe());
     }
     if status.cost_usd_24h > 0.0 {
         text += &format!("; ${:.2} in 24 hours", status.cost_usd_24h);

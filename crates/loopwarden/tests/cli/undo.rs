@@ -1,6 +1,6 @@
 //! `show` and `undo`, on what `run` has recorded.
 
-use crate::project::Project;
+use crate::project::{Project, eventually};
 use crate::verify::{agent, checked};
 
 #[test]
@@ -69,4 +69,36 @@ fn a_break_before_a_signal_is_undone_by_the_next_run_and_a_kill_leaves_no_record
             project.run("undo 1").exits(2).says("`run` was killed");
         }
     }
+}
+
+#[test]
+fn an_edit_during_a_rest_is_not_the_next_iterations() {
+    let project = Project::in_git("tick = \"100ms\"\n[defaults]\ninterval = \"6s\"", &[]);
+    let mut run = project.start("run --iterations 2", "echo x > file$LOOPWARDEN_ITERATION");
+    eventually("the first iteration ends", || !project.outcomes().is_empty());
+    project.write("essay", "mine");
+    assert_eq!(run.exit_code(), 0);
+    assert_eq!(project.run("undo 2 --json").json()["files"], serde_json::json!(["file2"]));
+    assert_eq!(project.read("essay"), "mine");
+}
+
+#[test]
+fn the_next_run_undoes_nothing_for_a_break_that_may_be_the_operators() {
+    let project = checked("on_broken = \"undo\"");
+    let mut run = project.start("run", "echo x > work; echo $$ > ../pid; sleep 600");
+    project.pids("../pid", 1);
+    run.signal("TERM");
+    run.exit_code();
+    project.write("code", "my own bad edit\n");
+    project.run_script("run --once", "true").says("the work has changed since it ended");
+    assert_eq!(project.read("work"), "x\n");
+}
+
+#[test]
+fn an_undo_by_run_says_where_its_copies_are() {
+    let project = checked("on_broken = \"undo\"");
+    let ran = project.run_script("run --once", "echo bad > code; echo mine > essay");
+    let copies = project.run("show 1 --json").json()["copies"].as_str().unwrap().to_owned();
+    ran.says(&copies);
+    assert_eq!(project.read(format!("{copies}/essay")), "mine\n");
 }

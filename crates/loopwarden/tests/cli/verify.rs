@@ -194,3 +194,37 @@ fn a_glob_may_have_braces_or_be_an_absolute_path() {
     }
     Project::new().run("run --protect *.{js,py -- true").exits(2).says("is not closed");
 }
+
+#[test]
+fn no_view_says_that_verify_passes_once_the_work_has_changed_since() {
+    let is_unchecked = |project: &Project| {
+        assert_eq!(project.status("app")["verify"]["passing"], json!(null));
+        project.run("status app").says("latest changes");
+        project.run("report").says("Verify has not checked the latest changes");
+    };
+    for signal in ["TERM", "KILL"] {
+        let project = checked("");
+        let mut run = project.start("run", "echo bad > code; echo $$ > ../pid; sleep 600");
+        project.pids("../pid", 1);
+        run.signal(signal);
+        run.exit_code();
+        is_unchecked(&project);
+    }
+
+    let project = checked("");
+    project.run_script("run --once", "echo good 1 > code").exits(0);
+    assert_eq!(project.status("app")["verify"]["passing"], true);
+    project.run("undo 1").exits(0);
+    is_unchecked(&project);
+    project.run("report").says("as far as can be told");
+}
+
+#[test]
+fn the_page_of_a_protected_file_leads_to_the_iteration_that_changed_it_though_verify_passes() {
+    let project = checked("protect = [\"check\"]");
+    let steps = ["echo >> check", "echo 2 > other", "echo 3 > other"];
+    project.run_script("run --iterations 3", &agent(&steps));
+    let report = project.run("report --json").json();
+    let broken = report["incidents"].as_array().unwrap().iter().find(|incident| incident["cause"] == "broken");
+    assert_eq!(broken.unwrap()["iteration"], 1);
+}

@@ -119,3 +119,43 @@ fn dir_sets_where_a_loop_works_is_measured_and_reads_its_tasks() {
     assert_eq!(project.run("next --json").json()["unavailable"], serde_json::json!([]));
     assert_eq!(project.status("mine")["ahead"], 1);
 }
+
+const NIGHT: &str = "run --worktree --tasks TODO.md --until-done";
+
+#[test]
+fn a_later_night_gets_the_uncommitted_tasks_after_a_merge_and_names_them_before_it() {
+    let project = with_plan("", &["one"]);
+    project.run_script(NIGHT, TICK_AND_COMMIT).exits(0);
+    project.write("TODO.md", "- [ ] one\n- [ ] two\n");
+    project.run_script(NIGHT, TICK_AND_COMMIT).exits(0).says("so it will not do them: two");
+
+    project.shell("git checkout -q TODO.md && git merge -q loopwarden/app && echo '- [ ] two' >> TODO.md").exits(0);
+    project.run_script(NIGHT, TICK_AND_COMMIT).exits(0);
+    assert_eq!(worked(&project), ["one app", "two app"]);
+}
+
+#[test]
+fn the_ticks_in_a_backlog_that_git_ignores_outlast_a_merge() {
+    let project = Project::in_git(BRISK, &[(".gitignore", "TODO.md")]);
+    project.write("TODO.md", "- [ ] one\n");
+    project.run_script(NIGHT, TICK_AND_COMMIT).exits(0);
+    project.shell("git merge -q loopwarden/app && echo '- [ ] two' >> TODO.md").exits(0);
+    project.run_script(NIGHT, TICK_AND_COMMIT).exits(0).says("so it will not do them: two");
+    assert_eq!(worked(&project), ["one app"]);
+}
+
+#[test]
+fn the_report_finds_the_work_on_its_branch_wherever_the_loop_is_now() {
+    let project = with_plan("", &["one"]);
+    let own = || project.run("report --project --json").json()["loops"]["app"].clone();
+    project.run_script(NIGHT, TICK_AND_COMMIT).exits(0);
+    project.run("report").says("state/worktrees/app");
+    project.shell("git worktree remove ../state/worktrees/app").exits(0);
+    assert_eq!(own()["outcomes"]["productive"], 1);
+    project.run("run --once -- true").exits(0);
+    assert_eq!(own()["branch"], "loopwarden/app");
+
+    project.shell("git checkout -q --detach").exits(0);
+    project.run_script("run --once", "echo x > new; git add new; git commit -qm new").exits(0);
+    project.run("report").says("The work is on no branch");
+}

@@ -116,3 +116,14 @@ fn a_stop_is_paged_though_the_loop_was_resumed_a_moment_before_it() {
     assert!(matches!(shell.ending, Some(Ending::Broken(_))));
     assert_eq!(shell.causes(), [Cause::Broken]);
 }
+
+#[test]
+fn after_the_operators_undo_verify_runs_again_so_that_the_next_iteration_is_not_blamed() {
+    let mut shell = Shell::start(RunPlan { on_broken: OnBroken::Undo, ..verified() });
+    shell.baseline(PASS);
+    shell.work(0, commit(0, 1), &[PASS]);
+    shell.order(Fact::Undone { iteration: 1 });
+    shell.baseline(FAIL);
+    shell.work(0, commit(0, 2), &[FAIL]);
+    assert_eq!(shell.judged()[1], (Productive, Some(VerifyResult::StillFailing)));
+}

@@ -2,14 +2,16 @@
 
 use anyhow::{Context as _, Result};
 use loopwarden_core::base::name::LoopName;
+use loopwarden_core::base::text::some_of;
 
 use super::plan::move_command;
 use crate::act::worktree::LoopWorktree;
+use crate::backlog;
 use crate::command::run::Plan;
 use crate::config::{Borrowing, LoopTable};
 use crate::context::Context;
 use crate::probe::git::ask;
-use crate::sys::console::say;
+use crate::sys::console::{say, warn};
 
 /// Makes the loop's worktree if need be, and moves the work there. The prompt file stays the operator's own.
 pub fn enter(context: &Context, name: &LoopName, flags: &mut LoopTable, plan: &mut Plan) -> Result<Context> {
@@ -30,5 +32,24 @@ pub fn enter(context: &Context, name: &LoopName, flags: &mut LoopTable, plan: &m
     let borrowing = Borrowing { lender: top.into(), borrower: worktree.path };
     borrowing.move_loop(flags);
     move_command(plan, &borrowing)?;
-    Ok(context.moved(&borrowing))
+    let moved = context.moved(&borrowing);
+    let missing = if is_new { Vec::new() } else { tasks_missing_in(&moved, context) };
+    if !missing.is_empty() {
+        warn!(
+            "{name}: its worktree's copy of the backlog lacks these open tasks, so it will not do them: {}; add them \
+             there, or commit them and run `git merge` there",
+            some_of(&missing)
+        );
+    }
+    Ok(moved)
+}
+
+/// The ids of the open tasks that only the operator's checkout has.
+fn tasks_missing_in(worktree: &Context, checkout: &Context) -> Vec<String> {
+    let read = |Context { config, project, .. }: &Context| {
+        config.task_file()?;
+        Some(backlog::read(config, project, &config.commands()).ok()?.backlog)
+    };
+    let (Some(theirs), Some(ours)) = (read(worktree), read(checkout)) else { return Vec::new() };
+    ours.each().filter(|task| task.state.is_open() && theirs.task(&task.id).is_none()).map(|task| task.id).collect()
 }

@@ -17,6 +17,7 @@ use crate::config::{self, Config, LoopTable};
 use crate::record;
 use crate::store::output::OutputLog;
 use crate::sys::command::{CommandLine, Commands, JobControl, Variables, run_logged};
+use crate::sys::console::say;
 use crate::sys::locked;
 
 /// Of the check's output, this much is searched for what went wrong.
@@ -85,7 +86,11 @@ pub fn record(run: &RunContext, iteration: u64, last_words: Option<String>, comm
 }
 
 pub fn undo(run: &RunContext, iteration: u64, commands: &Commands) -> JobEnd {
-    match locked(&run.work).recorder.restore(iteration, commands) {
+    let restored = locked(&run.work).recorder.restore(iteration, commands);
+    if let Some(copies) = run.context.store.records(&run.name).overwritten_dir(iteration) {
+        say!("{}: the files that the undo overwrote or deleted are copied to {}", run.name, copies.display());
+    }
+    match restored {
         Ok(None) => JobEnd::Passed(JobValue::Nothing),
         Ok(Some(what_stays)) => JobEnd::Passed(JobValue::PartlyUndone(what_stays)),
         Err(error) => JobEnd::Failed(format!("{error:#}")),

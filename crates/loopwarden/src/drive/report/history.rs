@@ -25,7 +25,7 @@ struct Line<'a> {
     at: Wall,
     #[serde(rename = "loop")]
     name: &'a str,
-    event: &'a str,
+    event: Kind,
     state: Option<Condition>,
     from: Option<Condition>,
     outcome: Option<Outcome>,
@@ -34,6 +34,7 @@ struct Line<'a> {
     reason: Cow<'a, str>,
     duration: Option<f64>,
     verify: Option<VerifyResult>,
+    broken_since: Option<u64>,
     cost_usd: Option<f64>,
     title: Option<String>,
     status: Option<TaskStatus>,
@@ -53,6 +54,26 @@ struct Line<'a> {
     warn_below: Option<u64>,
     #[serde(default)]
     halted: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    State,
+    Start,
+    Iteration,
+    Task,
+    End,
+    Space,
+    Action,
+    Diagnosis,
+    Firing,
+    Reminder,
+    Notice,
+    Resolved,
+    /// The report has no use for it, or a later release wrote it.
+    #[serde(other)]
+    Other,
 }
 
 impl LoopHistory {
@@ -85,7 +106,7 @@ pub fn read(store: &Store, only: Option<&BTreeSet<LoopName>>, snapshot: &Snapsho
         if first_line_at.is_none() {
             first_line_at = Some(line.at);
         }
-        if line.event == "space" || only.as_ref().is_none_or(|names| names.contains(line.name)) {
+        if line.event == Kind::Space || only.as_ref().is_none_or(|names| names.contains(line.name)) {
             builder.add(Line { at: line.at.min(to), ..line });
         }
     });
@@ -160,16 +181,16 @@ impl HistoryBuilder {
 
     fn add(&mut self, line: Line) {
         match line.event {
-            "state" => self.add_state(&line),
-            "start" => self.add_start(&line),
-            "iteration" => self.add_iteration(line),
-            "task" => self.add_task(line),
-            "end" => self.add_end(line),
-            "space" => self.add_space(line),
-            "action" => self.add_action(line),
-            "diagnosis" => self.add_diagnosis(line),
-            "firing" | "reminder" | "notice" | "resolved" => self.add_page(line),
-            _ => {}
+            Kind::State => self.add_state(&line),
+            Kind::Start => self.add_start(&line),
+            Kind::Iteration => self.add_iteration(line),
+            Kind::Task => self.add_task(line),
+            Kind::End => self.add_end(line),
+            Kind::Space => self.add_space(line),
+            Kind::Action => self.add_action(line),
+            Kind::Diagnosis => self.add_diagnosis(line),
+            Kind::Firing | Kind::Reminder | Kind::Notice | Kind::Resolved => self.add_page(line),
+            Kind::Other => {}
         }
     }
 
@@ -235,7 +256,7 @@ impl HistoryBuilder {
             can_be_shown: true,
         };
         self.note_number(line.name, past.iteration, false);
-        entry(&mut self.progress_by_loop, line.name).add_iteration(&past);
+        entry(&mut self.progress_by_loop, line.name).add_iteration(&past, line.broken_since);
         if is_in_period {
             entry(&mut self.history.loops, line.name).achieved.iterations.push(past);
         }
@@ -312,7 +333,7 @@ impl HistoryBuilder {
                     name: line.name.into(),
                     cause,
                     severity: cause.severity(),
-                    is_notice: line.event == "notice",
+                    is_notice: line.event == Kind::Notice,
                     since,
                     resolved: None,
                     evidence,
@@ -323,8 +344,8 @@ impl HistoryBuilder {
                 self.open_incident(incident, line.at)
             }
         };
-        self.history.incidents[index].resolved = (line.event == "resolved").then_some(line.at);
-        if line.event == "firing" {
+        self.history.incidents[index].resolved = (line.event == Kind::Resolved).then_some(line.at);
+        if line.event == Kind::Firing {
             self.latest_incident_by_loop.insert(line.name.into(), index);
         }
     }

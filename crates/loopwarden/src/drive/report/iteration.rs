@@ -122,7 +122,8 @@ pub fn detail(context: &Context, name: &LoopName, event: IterationEvent, size: S
     let log = read_ends(&context.store.output_log_path(name, iteration));
     let log = log.map(|log| Output { text: readable_log(&log.text), ..log });
     let verify_output = read_ends(&context.store.verify_log_path(name, iteration));
-    let shown = ShownIteration::new(name.clone(), event, &record, records.is_undone(iteration));
+    let copies = records.overwritten_dir(iteration);
+    let shown = ShownIteration::new(name.clone(), event, &record, records.is_undone(iteration), copies);
     Detail::new(shown, size, super::state_flag(context), diff, log, verify_output)
 }
 

@@ -1,6 +1,7 @@
 //! Which project a loop belongs to.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -10,12 +11,11 @@ use loopwarden_core::state::State;
 
 use crate::config::{self, Config};
 use crate::context::Context;
-use crate::probe::branch::branch_name;
 use crate::probe::disk;
 use crate::probe::paths::real_path;
 use crate::probe::repository::{common_dir, is_linked, top_of};
+use crate::store::Store;
 use crate::store::document::Access;
-use crate::sys::command::Commands;
 use crate::view::snapshot::Snapshot;
 
 /// All worktrees of a repository hold the same project, which is named by its place in the main checkout.
@@ -32,13 +32,24 @@ fn in_main_checkout(dir: &Path) -> PathBuf {
 }
 
 /// Where the loop works, or last did.
-pub(super) fn work_dir(state: &State) -> Option<&Path> {
+fn work_dir(state: &State) -> Option<&Path> {
     state.project().filter(|project| !project.is_empty()).map(Path::new)
+}
+
+/// Where `dir` is in the operator's checkout, if it was in the loop's own worktree and that is gone.
+fn place_of_removed_worktree(store: &Store, name: &LoopName, dir: &Path) -> Option<PathBuf> {
+    let worktree = store.worktree_dir(name);
+    if worktree.exists() {
+        return None;
+    }
+    let within = dir.strip_prefix(real_path(&worktree)).ok()?;
+    Some(fs::read_link(store.checkout_link(name)).ok()?.join(within))
 }
 
 pub(super) fn of(context: &Context, name: &LoopName, state: &State) -> Option<PathBuf> {
     if let Some(dir) = work_dir(state) {
-        return Some(in_main_checkout(dir));
+        let dir = place_of_removed_worktree(&context.store, name, dir).unwrap_or(dir.into());
+        return Some(in_main_checkout(&dir));
     }
     // A loop that only `gate` has seen has recorded no project.
     let is_own =
@@ -46,11 +57,9 @@ pub(super) fn of(context: &Context, name: &LoopName, state: &State) -> Option<Pa
     is_own.then(|| in_main_checkout(&context.project))
 }
 
-pub(super) fn branch(dir: &Path, commands: &Commands) -> Option<String> {
-    if disk::unreachable(dir).is_some() {
-        return None;
-    }
-    branch_name(top_of(dir)?, commands)
+/// The top of the checkout that the loop works in, if that is still there.
+pub(super) fn checkout(state: &State) -> Option<&Path> {
+    work_dir(state).filter(|dir| disk::unreachable(dir).is_none() && dir.exists()).and_then(top_of)
 }
 
 fn projects_by_loop(context: &Context) -> impl Iterator<Item = (LoopName, PathBuf)> {

@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 
 use loopwarden_core::alert::Cause;
-use loopwarden_core::base::outcome::Outcome;
-use loopwarden_core::review::VerifyResult;
 use loopwarden_core::step::TaskStatus;
 
 use crate::view::report::achieved::{Achieved, Effort, PastIteration, Task};
@@ -20,12 +18,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn add_iteration(&mut self, past: &PastIteration) {
-        if past.verify == Some(VerifyResult::Broke) || past.outcome == Outcome::Broken {
-            self.broken_by.get_or_insert(past.iteration);
-        } else if matches!(past.verify, Some(VerifyResult::Passed | VerifyResult::Fixed)) {
-            self.broken_by = None;
-        }
+    pub fn add_iteration(&mut self, past: &PastIteration, broken_since: Option<u64>) {
+        self.broken_by = broken_since;
         if let Some(pick) = &past.pick {
             let effort = self.effort_by_pick.entry(pick.clone()).or_default();
             effort.iterations += 1;

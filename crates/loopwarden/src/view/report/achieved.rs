@@ -14,8 +14,10 @@ use crate::view::words;
 pub struct Achieved {
     /// For a loop in a linked worktree, this is the place in the main checkout.
     pub project: Option<String>,
-    /// The one that is checked out now.
+    /// The one that is checked out now, unless only others have its newest commit.
     pub branch: Option<String>,
+    #[serde(skip)]
+    pub is_head_detached: bool,
     pub verify: Option<VerifyStatus>,
     /// `None` unless the last `run` has ended.
     pub ending: Option<Ending>,
@@ -115,6 +117,13 @@ pub struct File {
     pub lines: Option<LineCounts>,
     /// The last that changed it.
     pub iteration: u64,
+}
+
+impl Changes {
+    /// In the project's own repository.
+    pub fn newest_own_commit(&self) -> Option<&Commit> {
+        self.commits.iter().rfind(|commit| commit.repository.is_empty())
+    }
 }
 
 impl PastIteration {

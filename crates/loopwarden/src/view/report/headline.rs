@@ -86,9 +86,11 @@ fn results(report: &Report) -> Vec<String> {
 fn verify(report: &Report) -> Option<String> {
     let loops = &report.status.loops;
     let checked: Vec<_> = loops.iter().filter_map(|status| Some((&status.name, status.verify.as_ref()?))).collect();
-    let failing: Vec<_> = checked.iter().filter(|(_, verify)| !verify.passing).collect();
+    let failing: Vec<_> = checked.iter().filter(|(_, verify)| verify.passing == Some(false)).collect();
+    let outdated = checked.iter().find(|(_, verify)| verify.passing.is_none());
     Some(match failing[..] {
         [] if checked.is_empty() => return None,
+        [] if let Some((_, verify)) = outdated => verify.describe().into(),
         [] if checked.len() == loops.len() => "verify passes".into(),
         [] => format!("verify passes in {} of {} loops, and the rest have none", checked.len(), loops.len()),
         [(name, _)] if loops.len() > 1 => format!("verify fails in {name}"),

@@ -72,8 +72,10 @@ pub fn all_clear(report: &Report) -> String {
         );
     }
     let is_unchecked = |(name, record): &(&String, &LoopHistory)| {
-        let has_no_verify = report.status_of(name).is_some_and(|status| status.verify.is_none());
-        has_no_verify && record.tally.outcomes.contains_key(&Outcome::Productive)
+        report.status_of(name).is_some_and(|status| match &status.verify {
+            Some(verify) => verify.passing.is_none(),
+            None => record.tally.outcomes.contains_key(&Outcome::Productive),
+        })
     };
     let unchecked: Vec<&str> =
         report.history.loops.iter().filter(is_unchecked).map(|(name, _)| name.as_str()).collect();
@@ -81,7 +83,7 @@ pub fn all_clear(report: &Report) -> String {
         return "Nothing needs you.".into();
     }
     let loops = excerpt(&named_or_counted(&unchecked), LONGEST_LINE);
-    format!("Nothing needs you, as far as can be told: no verify has checked the work of {loops}.")
+    format!("Nothing needs you, as far as can be told: no verify has checked the latest work of {loops}.")
 }
 
 fn troubled_loop_item(status: &Status) -> Item {

@@ -65,8 +65,7 @@ fn facts(name: &str, record: &LoopHistory, status: Option<&Status>) -> Vec<Item>
     let mut facts = Vec::from_iter(ending_or_activity(name, achieved, status));
     facts.extend(verify(name, achieved));
     facts.extend(size_of(&achieved.changes).map(sentence));
-    let branch = status.and_then(status::branch).or_else(|| Some(format!("on {}", achieved.branch.as_ref()?)));
-    facts.extend(branch.map(|branch| sentence(format!("The work is {branch}"))));
+    facts.extend(place_of_work(achieved, status).map(|place| sentence(format!("The work is {place}"))));
     if record.tally.iterations() > 0 {
         let iterations = count(record.tally.iterations(), "iteration");
         facts.push(sentence(format!("{iterations}: {}", record.tally.describe_with_cost())));
@@ -78,6 +77,21 @@ fn facts(name: &str, record: &LoopHistory, status: Option<&Status>) -> Vec<Item>
         fact.key = index.to_string();
     }
     facts
+}
+
+fn place_of_work(achieved: &Achieved, status: Option<&Status>) -> Option<String> {
+    if let Some(status) = status
+        && let Some(linked) = &status.branch
+    {
+        return Some(format!("{}, in {}", status::branch(status)?, linked.worktree));
+    }
+    match &achieved.branch {
+        Some(branch) => Some(format!("on {branch}")),
+        None if achieved.is_head_detached && achieved.changes.newest_own_commit().is_some() => {
+            Some("on no branch, since HEAD is detached; `git branch NAME` keeps it".into())
+        }
+        None => None,
+    }
 }
 
 /// How it ended, or else what it is doing.
@@ -109,15 +123,16 @@ fn verify(name: &str, achieved: &Achieved) -> Option<Item> {
         };
     };
     let command = excerpt(&verify.command, LONGEST_NAME);
-    let mut fact = match verify.broken_by {
-        _ if verify.passing => sentence(format!("Verify passes ({command})")),
-        Some(iteration) => Item {
+    let mut fact = match (verify.passing, verify.broken_by) {
+        (Some(true), _) => sentence(format!("Verify passes ({command})")),
+        (None, _) => sentence(format!("Verify has not checked the latest changes; run it yourself ({command})")),
+        (Some(false), Some(iteration)) => Item {
             link: Some(Link::Iteration(name.into(), iteration)),
             ..sentence(format!("Verify fails ({command}), and iteration {iteration} broke it"))
         },
-        None => sentence(format!("Verify fails ({command}), as it did before the first iteration")),
+        (Some(false), None) => sentence(format!("Verify fails ({command}), as it did before the first iteration")),
     };
-    fact.is_trouble = !verify.passing;
+    fact.is_trouble = verify.passing == Some(false);
     Some(fact)
 }
 
