@@ -14,6 +14,7 @@ mod reserve;
 pub mod signals;
 pub mod tick;
 pub mod trace;
+pub mod worktree;
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
@@ -44,11 +45,6 @@ impl Store {
     /// Where `run --worktree` puts the loop's worktree.
     pub fn worktree_dir(&self, name: &LoopName) -> PathBuf {
         self.dir.join("worktrees").join(name.as_str())
-    }
-
-    /// A link to the checkout that the worktree was made from. It still names the project once the worktree is gone.
-    pub fn checkout_link(&self, name: &LoopName) -> PathBuf {
-        self.dir.join(format!("worktrees/.{name}.checkout"))
     }
 
     /// Git fails if two worktrees of one repository are added at the same moment. The lock lasts until it is dropped.

@@ -17,6 +17,8 @@ pub struct RunPlan {
     pub has_done_when: bool,
     /// Finish once no task is open, and the check passes.
     pub until_done: bool,
+    /// Says which of the operator's open tasks are not in the loop's copy of the backlog.
+    pub tasks_left_out: Option<String>,
     /// The user's check, as it was written.
     pub verify: Option<String>,
     pub on_broken: OnBroken,

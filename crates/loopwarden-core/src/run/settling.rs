@@ -116,6 +116,7 @@ impl Runner {
         match (remaining, view.state.review.why_not_done()) {
             (Remaining::Work, _) => self.repairs = 0,
             (Remaining::Stuck(why), _) => self.stuck = Some(why.clone()),
+            (Remaining::Nothing, None) if let Some(why) = &self.plan.tasks_left_out => self.stuck = Some(why.clone()),
             (Remaining::Nothing, None) => self.done = Some(self.describe_done()),
             (Remaining::Nothing, Some(why)) => {
                 let most = self.plan.max_attempts;

@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
@@ -21,11 +20,12 @@ use crate::sys::command::Commands;
 /// A large checkout takes minutes, and the user's post-checkout hook may install dependencies.
 const CHECKOUT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const LONGEST_OUTPUT: usize = 16 << 20;
+const CHECKOUT_FAILED: &str = "git has failed, as it does on a full disk or when its post-checkout hook fails";
 
 pub struct LoopWorktree {
     pub path: PathBuf,
     pub branch: String,
-    checkout_link: PathBuf,
+    name: LoopName,
     store: Store,
     commands: Commands,
 }
@@ -35,7 +35,7 @@ impl LoopWorktree {
         Self {
             path: store.worktree_dir(name),
             branch: format!("loopwarden/{name}"),
-            checkout_link: store.checkout_link(name),
+            name: name.clone(),
             store: store.clone(),
             commands,
         }
@@ -56,23 +56,24 @@ impl LoopWorktree {
     /// `top` is the checkout that it branches from, and `backlog` the tasks there. Returns whether it is new.
     pub fn provide(&mut self, top: &Path, backlog: Option<&Path>) -> Result<bool> {
         let _lock = self.store.lock_worktrees()?;
-        if self.unfinished_marker().exists() && self.path.exists() {
+        let is_unfinished = self.unfinished_marker().exists() && self.path.exists();
+        if is_unfinished && !self.is_checked_out() {
             fs::remove_dir_all(&self.path)?;
         }
         let is_new = !self.path.exists();
         if is_new {
             self.add(top)?;
+        } else if is_unfinished {
+            // The operator may have been in there since, to mend what the hook failed on.
+            self.run_git(&self.path, &["checkout", "--quiet"].map(OsStr::new)).context(CHECKOUT_FAILED)?;
         }
         self.path = self.path.canonicalize()?;
         ensure!(
             is_top(&self.path) && common_dir(&self.path) == common_dir(top),
-            "{} is no worktree of this repository; give this loop another name with --loop NAME",
+            "{} is no worktree of this repository; if you have moved the project, run `git worktree repair` in it, and \
+             otherwise give this loop another name with --loop NAME",
             self.path.display()
         );
-        if !fs::read_link(&self.checkout_link).is_ok_and(|linked| linked == top) {
-            let _ = fs::remove_file(&self.checkout_link);
-            let _ = symlink(top, &self.checkout_link);
-        }
         let is_clean = is_new || self.is_clean();
         if is_clean && !is_new {
             self.catch_up(top);
@@ -86,10 +87,16 @@ impl LoopWorktree {
         {
             self.copy_uncommitted(top, backlog).context("cannot copy the backlog")?;
         }
-        if is_new {
+        if is_new || is_unfinished {
             fs::remove_file(self.unfinished_marker())?;
         }
         Ok(is_new)
+    }
+
+    /// Git writes the index after the last file. It then drops its lock, and only then runs the hook.
+    fn is_checked_out(&self) -> bool {
+        let git_dir = ask(&self.path, &["rev-parse", "--absolute-git-dir"], &self.commands).map(PathBuf::from);
+        is_top(&self.path) && git_dir.is_ok_and(|dir| dir.join("index").exists() && !dir.join("locked").exists())
     }
 
     fn is_clean(&self) -> bool {
@@ -109,7 +116,10 @@ impl LoopWorktree {
         if current.is_ok_and(|branch| branch == self.branch)
             && let Ok(newest) = ask(top, &["rev-parse", "HEAD"], &self.commands)
         {
-            let _ = self.run_git(&self.path, &["merge", "--quiet", "--ff-only", &newest].map(OsStr::new));
+            let _ = self.run_git(
+                &self.path,
+                &["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", &newest].map(OsStr::new),
+            );
         }
     }
 
@@ -128,7 +138,7 @@ impl LoopWorktree {
         } else {
             args.extend(["-b".as_ref(), branch, path, "HEAD".as_ref()]);
         }
-        self.run_git(top, &args)?;
+        self.run_git(top, &args).context(CHECKOUT_FAILED)?;
         Ok(())
     }
 
@@ -168,11 +178,12 @@ impl LoopWorktree {
         let ignored = ask(&self.path, &list_ignored, &self.commands)?;
         ensure!(
             ignored.is_empty(),
-            "it has files that git ignores ({}); `git clean -fdX` in there deletes them",
+            "it has files that git ignores ({}); copy back what you need of them, such as a backlog with its ticks, and then delete them \
+             with `git clean -fdX` in there",
             some_of(&Vec::from_iter(ignored.lines()))
         );
         self.run_git(&repository, &["worktree".as_ref(), "remove".as_ref(), self.path.as_os_str()])?;
-        let _ = fs::remove_file(&self.checkout_link);
+        self.store.forget_worktree(&self.name);
         // The agent may have deleted or renamed it.
         let _ = ask(&repository, &["branch", "-D", &self.branch], &self.commands);
         Ok(())

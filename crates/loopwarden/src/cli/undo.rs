@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::drive::Driver;
 use crate::drive::report::iteration::running_iteration;
 use crate::record::stored::Record;
-use crate::record::undo::{Refusal, Undo, take_back};
+use crate::record::undo::{Refusal, StoppedPartWay, Undo, take_back};
 use crate::store::document::Access;
 use crate::sys::console::{print, print_json, warn};
 use crate::view;
@@ -28,16 +28,25 @@ pub struct Args {
 
 pub fn main(context: &Context, args: &Args) -> Result<u8> {
     let name = context.meant_loop(Access::Read);
-    let undo = undo(context, &name, args.iteration)?;
+    let iteration = args.iteration;
+    let undo = undo(context, &name, iteration).inspect_err(|error| {
+        if error.is::<StoppedPartWay>() {
+            note(
+                context,
+                &name,
+                Fact::PartlyUndone { iteration, what_stays: "the undo stopped part of the way".into() },
+            );
+        }
+    })?;
     if args.json {
-        print_json(&view::undo::json(&name, args.iteration, &undo));
+        print_json(&view::undo::json(&name, iteration, &undo));
     } else {
-        print(&view::undo::text(args.iteration, &undo));
+        print(&view::undo::text(iteration, &undo));
     }
     if let Undo::Done(done) = &undo
         && !done.files.is_empty()
     {
-        note_undo(context, &name, args.iteration);
+        note(context, &name, Fact::Undone { iteration });
     }
     Ok(answer(matches!(undo, Undo::Done(_))))
 }
@@ -66,9 +75,9 @@ fn loop_at_work(context: &Context, project: &Path) -> Option<LoopName> {
     Some(name)
 }
 
-fn note_undo(context: &Context, name: &LoopName, iteration: u64) {
+fn note(context: &Context, name: &LoopName, fact: Fact) {
     let mut driver = Driver::new(context, name.clone(), context.settings(name));
-    if let Err(error) = driver.order(Fact::Undone { iteration }) {
+    if let Err(error) = driver.order(fact) {
         warn!("the undo is not in the journal: {error:#}");
     }
 }

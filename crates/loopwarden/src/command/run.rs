@@ -58,6 +58,8 @@ pub struct Plan {
     pub prompt: Prompt,
     pub iterations: Option<u64>,
     pub once: bool,
+    /// Says which open tasks the loop's worktree has never been given.
+    pub tasks_left_out: Option<String>,
 }
 
 struct Session<'a> {

@@ -16,7 +16,7 @@ use loopwarden_core::select::{Backlog, Ledger};
 use crate::backlog::Read;
 use crate::config::{default_state_dir, variable};
 use crate::context::Context;
-use crate::probe::branch::branch_of_work;
+use crate::probe::branch::{branch_of_work, other_branch_with};
 use crate::view::report::achieved::Achieved;
 use crate::view::report::{Claim, Decision, Report};
 use crate::view::snapshot::Selection;
@@ -133,10 +133,15 @@ fn add_work(achieved: &mut Achieved, context: &Context, name: &LoopName, most_re
     achieved.project = project::of(context, name, &state).map(|project| project.to_string_lossy().into());
     achieved.running_iteration = iteration::running_iteration(&state);
     achieved.changes = changes::read(&records, &achieved.iterations, most_records, &commands);
-    let newest_commit = achieved.changes.newest_own_commit().map(|commit| commit.id.as_str());
-    if let Some(top) = project::checkout(&state) {
-        achieved.branch = branch_of_work(top, newest_commit, &commands);
-        achieved.is_head_detached = achieved.branch.is_none();
+    if let Some(top) = project::checkout(&context.store, name, &state) {
+        let commits = achieved.changes.own_commit_ids();
+        achieved.branch = branch_of_work(&top, commits.last().copied(), &commands);
+        achieved.is_head_detached = achieved.branch.is_none() && !commits.is_empty();
+        if let Some(branch) = &achieved.branch
+            && let [first, _, ..] = commits[..]
+        {
+            achieved.earlier_branch = other_branch_with(&top, first, branch, &commands);
+        }
     }
     achieved.tasks_closed.retain(|task| !(task.can_be_shown && records.is_undone(task.iteration)));
 }

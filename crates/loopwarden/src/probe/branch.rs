@@ -24,13 +24,15 @@ pub fn branch_name(top: &Path, commands: &Commands) -> Option<String> {
 /// The branch that is checked out, unless only other branches have the newest commit of the work.
 pub fn branch_of_work(top: &Path, newest_commit: Option<&str>, commands: &Commands) -> Option<String> {
     let current = branch_name(top, commands);
-    let Some(commit) = newest_commit else { return current };
+    let preferred = current.as_deref().unwrap_or_default();
+    newest_commit.and_then(|commit| other_branch_with(top, commit, preferred, commands)).or(current)
+}
+
+/// A branch that has the commit, unless `branch` has it.
+pub fn other_branch_with(top: &Path, commit: &str, branch: &str, commands: &Commands) -> Option<String> {
     let args = ["for-each-ref", "--format=%(refname:short)", "--contains", commit, "refs/heads"];
-    let holders = ask(top, &args, commands).unwrap_or_default();
-    if holders.lines().any(|branch| Some(branch) == current.as_deref()) {
-        return current;
-    }
-    holders.lines().next().map(str::to_owned).or(current)
+    let holders = ask(top, &args, commands).ok()?;
+    if holders.lines().any(|holder| holder == branch) { None } else { holders.lines().next().map(str::to_owned) }
 }
 
 /// `None` unless the project is in a linked worktree.

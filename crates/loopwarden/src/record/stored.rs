@@ -151,8 +151,8 @@ impl Record {
                 )
             }
             Err(error) if error.kind() == ErrorKind::NotFound => bail!(
-                "there is no record of iteration {iteration}; none is written on a full disk, and each is kept for \
-                 at most {OLDEST_RECORD_DAYS} days"
+                "there is no record of iteration {iteration}; none is written on a full disk or by the first \
+                 release, and each is kept for at most {OLDEST_RECORD_DAYS} days"
             ),
             read => read.with_context(|| format!("cannot read the record of iteration {iteration}"))?,
         };

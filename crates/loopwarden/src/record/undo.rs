@@ -7,9 +7,8 @@ mod tracked;
 mod work_tree;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs, io};
 
 use anyhow::{Context as _, Result};
 use loopwarden_core::base::name::LoopName;
@@ -90,6 +89,22 @@ impl fmt::Display for Refusal {
     }
 }
 
+/// The error of an undo that may have changed something.
+#[derive(Debug)]
+pub struct StoppedPartWay {
+    copies: Option<PathBuf>,
+}
+
+impl fmt::Display for StoppedPartWay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the undo stopped part of the way, as on a full disk, and `loopwarden undo` can finish it")?;
+        match &self.copies {
+            Some(dir) => write!(f, "; the files as they were are in {}", dir.display()),
+            None => Ok(()),
+        }
+    }
+}
+
 /// The paths that cannot be taken back, within the project.
 #[derive(Default)]
 struct Obstacles {
@@ -146,10 +161,8 @@ pub fn take_back(record: &Record, name: &LoopName, records: &RecordStore, comman
         save_copies(&plans, record, records).context("cannot copy the files first, so nothing has changed")?;
     let message = format!("Undo iteration {} of {name}", record.iteration);
     for plan in &plans {
-        plan.apply(&record.project, &message, records, &mut done).with_context(|| match &done.copies {
-            Some(dir) => format!("the undo stopped part of the way; the files as they were are in {}", dir.display()),
-            None => "the undo stopped part of the way".into(),
-        })?;
+        let applied = plan.apply(&record.project, &message, records, &mut done);
+        applied.with_context(|| StoppedPartWay { copies: done.copies.clone() })?;
     }
     if !done.files.is_empty() {
         records.mark_undone(record.iteration);
@@ -173,10 +186,11 @@ fn save_copies(plans: &[Plan], record: &Record, records: &RecordStore) -> io::Re
         return Ok(None);
     }
     let dir = records.new_overwritten_dir(record.iteration)?;
-    for edit in edits {
-        files::copy(&record.project.join(&edit.path), &dir.join(&edit.path))?;
+    let copied = edits.iter().try_for_each(|edit| files::copy(&record.project.join(&edit.path), &dir.join(&edit.path)));
+    if copied.is_err() {
+        let _ = fs::remove_dir_all(&dir);
     }
-    Ok(Some(dir))
+    copied.map(|()| Some(dir))
 }
 
 impl Plan {

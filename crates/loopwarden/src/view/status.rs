@@ -128,9 +128,9 @@ pub fn table(loops: &[Status]) -> String {
     for status in trouble_first(loops) {
         text += &row(status, name_width);
         let quota = status.quota.as_ref().map(|quota| format!("quota: {}", quota.summary));
-        for remark in
-            other_conditions(status).into_iter().chain(further_concerns(status)).chain(branch(status)).chain(quota)
-        {
+        let unchecked = status.verify.iter().filter(|verify| verify.passing.is_none());
+        let of_work = further_concerns(status).chain(unchecked.map(|verify| verify.describe().into()));
+        for remark in other_conditions(status).into_iter().chain(of_work).chain(branch(status)).chain(quota) {
             text += &indented(REMARK_INDENT, &remark, MOST_LINES_OF_REMARK);
         }
         for remark in warnings_and_findings(status) {

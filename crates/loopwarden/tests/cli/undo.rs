@@ -102,3 +102,16 @@ fn an_undo_by_run_says_where_its_copies_are() {
     ran.says(&copies);
     assert_eq!(project.read(format!("{copies}/essay")), "mine\n");
 }
+
+#[test]
+fn an_undo_that_stops_part_of_the_way_leaves_verify_unchecked_and_can_be_finished() {
+    let project = checked("");
+    project.run_script("run --once", "echo good 1 > code; git commit -qam one").exits(0);
+    std::fs::create_dir(project.dir.join(".loopwarden-undo")).unwrap();
+    project.run("undo 1").exits(2).says("stopped part of the way");
+    assert!(project.status("app")["verify"]["passing"].is_null());
+
+    project.shell("rmdir .loopwarden-undo; echo 'left by a kill' > .loopwarden-undo").exits(0);
+    project.run("undo 1").exits(0);
+    assert_eq!(project.shell("git status --short; cat code").stdout, "good\n");
+}

@@ -199,7 +199,7 @@ fn a_glob_may_have_braces_or_be_an_absolute_path() {
 fn no_view_says_that_verify_passes_once_the_work_has_changed_since() {
     let is_unchecked = |project: &Project| {
         assert_eq!(project.status("app")["verify"]["passing"], json!(null));
-        project.run("status app").says("latest changes");
+        project.run("status").says("latest changes");
         project.run("report").says("Verify has not checked the latest changes");
     };
     for signal in ["TERM", "KILL"] {

@@ -127,8 +127,9 @@ fn a_later_night_gets_the_uncommitted_tasks_after_a_merge_and_names_them_before_
     let project = with_plan("", &["one"]);
     project.run_script(NIGHT, TICK_AND_COMMIT).exits(0);
     project.write("TODO.md", "- [ ] one\n- [ ] two\n");
-    project.run_script(NIGHT, TICK_AND_COMMIT).exits(0).says("so it will not do them: two");
+    project.run_script(NIGHT, TICK_AND_COMMIT).exits(1).says("only in your checkout: two");
 
+    assert_eq!(project.logged("firing", "cause"), ["stuck"]);
     project.shell("git checkout -q TODO.md && git merge -q loopwarden/app && echo '- [ ] two' >> TODO.md").exits(0);
     project.run_script(NIGHT, TICK_AND_COMMIT).exits(0);
     assert_eq!(worked(&project), ["one app", "two app"]);
@@ -140,7 +141,7 @@ fn the_ticks_in_a_backlog_that_git_ignores_outlast_a_merge() {
     project.write("TODO.md", "- [ ] one\n");
     project.run_script(NIGHT, TICK_AND_COMMIT).exits(0);
     project.shell("git merge -q loopwarden/app && echo '- [ ] two' >> TODO.md").exits(0);
-    project.run_script(NIGHT, TICK_AND_COMMIT).exits(0).says("so it will not do them: two");
+    project.run_script(NIGHT, TICK_AND_COMMIT).exits(1).says("only in your checkout: two");
     assert_eq!(worked(&project), ["one app"]);
 }
 
@@ -151,11 +152,43 @@ fn the_report_finds_the_work_on_its_branch_wherever_the_loop_is_now() {
     project.run_script(NIGHT, TICK_AND_COMMIT).exits(0);
     project.run("report").says("state/worktrees/app");
     project.shell("git worktree remove ../state/worktrees/app").exits(0);
-    assert_eq!(own()["outcomes"]["productive"], 1);
+    assert_eq!(own()["branch"], "loopwarden/app");
     project.run("run --once -- true").exits(0);
     assert_eq!(own()["branch"], "loopwarden/app");
+    project.run_script("run --once", "git commit -q --allow-empty -m here").exits(0);
+    project.run("report").says("The work is on main").says("Earlier commits are on loopwarden/app");
 
     project.shell("git checkout -q --detach").exits(0);
     project.run_script("run --once", "echo x > new; git add new; git commit -qm new").exits(0);
     project.run("report").says("The work is on no branch");
+}
+
+#[test]
+fn a_task_that_the_agent_has_deleted_from_its_copy_is_not_left_out() {
+    let project = with_plan("", &["one", "two"]);
+    project.run_script("run --worktree --tasks TODO.md --once", "echo '- [ ] two' > TODO.md; git commit -qam one");
+    project.run_script(NIGHT, TICK_AND_COMMIT).exits(0);
+    assert_eq!(worked(&project), ["two app"]);
+}
+
+#[test]
+fn what_the_operator_does_in_a_worktree_whose_hook_has_failed_is_kept() {
+    let project = with_plan("", &["one"]);
+    project.write(".git/hooks/post-checkout", "#!/bin/sh\ntest -e mended && touch installed\n");
+    project.shell("chmod +x .git/hooks/post-checkout").exits(0);
+    for _ in 0..2 {
+        project.run("run --worktree --once -- true").exits(2).says("post-checkout hook");
+    }
+    project.write("../state/worktrees/app/mended", "by hand");
+    project.run("run --worktree --once -- test -e installed").exits(0);
+    assert_eq!(project.read("../state/worktrees/app/mended"), "by hand");
+}
+
+#[test]
+fn a_branch_is_not_moved_forward_over_an_ignored_file() {
+    let project = Project::in_git(BRISK, &[(".gitignore", "local")]);
+    project.run_script("run --worktree --once", "echo precious > local").exits(0);
+    project.shell("echo template > local; git add -f local; git commit -qm template").exits(0);
+    project.run("run --worktree --once -- true").says("lacks 1 of this checkout's commits");
+    assert_eq!(project.read("../state/worktrees/app/local"), "precious\n");
 }

@@ -49,7 +49,7 @@ pub fn prepare(
     let prompt = read_prompt(&context.config, &keys, &argv)?;
     mention_backlog(&context);
     warn_about_command(&argv, &keys);
-    Ok((context, Plan { argv, dir, prompt, iterations, once }))
+    Ok((context, Plan { argv, dir, prompt, iterations, once, tasks_left_out: None }))
 }
 
 fn check_fallbacks(keys: &LoopTable) -> Result<()> {

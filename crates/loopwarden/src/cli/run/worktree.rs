@@ -1,8 +1,12 @@
 //! `run --worktree`.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use anyhow::{Context as _, Result};
 use loopwarden_core::base::name::LoopName;
 use loopwarden_core::base::text::some_of;
+use loopwarden_core::select::Task;
 
 use super::plan::move_command;
 use crate::act::worktree::LoopWorktree;
@@ -11,6 +15,7 @@ use crate::command::run::Plan;
 use crate::config::{Borrowing, LoopTable};
 use crate::context::Context;
 use crate::probe::git::ask;
+use crate::store::worktree::WorktreeOrigin;
 use crate::sys::console::{say, warn};
 
 /// Makes the loop's worktree if need be, and moves the work there. The prompt file stays the operator's own.
@@ -33,23 +38,32 @@ pub fn enter(context: &Context, name: &LoopName, flags: &mut LoopTable, plan: &m
     borrowing.move_loop(flags);
     move_command(plan, &borrowing)?;
     let moved = context.moved(&borrowing);
-    let missing = if is_new { Vec::new() } else { tasks_missing_in(&moved, context) };
-    if !missing.is_empty() {
-        warn!(
-            "{name}: its worktree's copy of the backlog lacks these open tasks, so it will not do them: {}; add them \
-             there, or commit them and run `git merge` there",
-            some_of(&missing)
-        );
+    let open = task_ids(context, |task| task.state.is_open());
+    let mut known = task_ids(&moved, |_| true);
+    if !is_new && let Some(origin) = context.store.worktree_origin(name) {
+        known.extend(origin.given_tasks);
+    }
+    context.store.save_worktree_origin(name, &WorktreeOrigin::new(top.into(), &open & &known));
+    plan.tasks_left_out = describe_left_out(&open - &known, &borrowing.borrower);
+    if let Some(left_out) = &plan.tasks_left_out {
+        warn!("{name}: {left_out}");
     }
     Ok(moved)
 }
 
-/// The ids of the open tasks that only the operator's checkout has.
-fn tasks_missing_in(worktree: &Context, checkout: &Context) -> Vec<String> {
-    let read = |Context { config, project, .. }: &Context| {
-        config.task_file()?;
-        Some(backlog::read(config, project, &config.commands()).ok()?.backlog)
-    };
-    let (Some(theirs), Some(ours)) = (read(worktree), read(checkout)) else { return Vec::new() };
-    ours.each().filter(|task| task.state.is_open() && theirs.task(&task.id).is_none()).map(|task| task.id).collect()
+/// There are none for a backlog that a command prints, of which a worktree has no copy.
+fn task_ids(Context { config, project, .. }: &Context, is_wanted: impl Fn(&Task) -> bool) -> BTreeSet<String> {
+    let read = config.task_file().and_then(|_| backlog::read(config, project, &config.commands()).ok());
+    read.iter().flat_map(|read| read.backlog.each()).filter(is_wanted).map(|task| task.id).collect()
+}
+
+fn describe_left_out(ids: BTreeSet<String>, worktree: &Path) -> Option<String> {
+    if ids.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "these open tasks are only in your checkout: {}; add them to the backlog in {}, or start a loop of another name",
+        some_of(&Vec::from_iter(ids)),
+        worktree.display()
+    ))
 }

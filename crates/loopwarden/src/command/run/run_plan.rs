@@ -46,6 +46,7 @@ pub fn run_plan(driver: &Driver, plan: &Plan) -> RunPlan {
         reclaim: config.disk.reclaim.iter().flatten().map(for_journal).collect(),
         has_done_when: settings.keys.done_when.is_some(),
         until_done: settings.keys.until_done.unwrap_or(false),
+        tasks_left_out: plan.tasks_left_out.clone(),
         verify: settings.keys.verify.as_ref().map(CommandLine::as_written),
         on_broken: settings.keys.on_broken.unwrap_or_default(),
         max_attempts: settings.max_attempts(),

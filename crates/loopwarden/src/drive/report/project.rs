@@ -1,7 +1,6 @@
 //! Which project a loop belongs to.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -43,7 +42,7 @@ fn place_of_removed_worktree(store: &Store, name: &LoopName, dir: &Path) -> Opti
         return None;
     }
     let within = dir.strip_prefix(real_path(&worktree)).ok()?;
-    Some(fs::read_link(store.checkout_link(name)).ok()?.join(within))
+    Some(store.worktree_origin(name)?.checkout.join(within))
 }
 
 pub(super) fn of(context: &Context, name: &LoopName, state: &State) -> Option<PathBuf> {
@@ -57,9 +56,14 @@ pub(super) fn of(context: &Context, name: &LoopName, state: &State) -> Option<Pa
     is_own.then(|| in_main_checkout(&context.project))
 }
 
-/// The top of the checkout that the loop works in, if that is still there.
-pub(super) fn checkout(state: &State) -> Option<&Path> {
-    work_dir(state).filter(|dir| disk::unreachable(dir).is_none() && dir.exists()).and_then(top_of)
+/// The top of the checkout that the loop works in, or of the operator's if that was a worktree and is gone.
+pub(super) fn checkout(store: &Store, name: &LoopName, state: &State) -> Option<PathBuf> {
+    let dir = work_dir(state)?;
+    let dir = place_of_removed_worktree(store, name, dir).unwrap_or(dir.into());
+    if disk::unreachable(&dir).is_some() || !dir.exists() {
+        return None;
+    }
+    top_of(&dir).map(Path::to_owned)
 }
 
 fn projects_by_loop(context: &Context) -> impl Iterator<Item = (LoopName, PathBuf)> {

@@ -10,6 +10,9 @@ use crate::probe::git::path_of;
 use crate::record::entry::{EXECUTABLE, SYMLINK};
 use crate::record::look::is_real_dir;
 
+/// Always the same, so that an undo that is run again takes away what a killed one has left.
+const UNFINISHED: &str = ".loopwarden-undo";
+
 pub fn copy(file: &Path, copy: &Path) -> io::Result<()> {
     if let Some(dir) = copy.parent() {
         DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
@@ -46,7 +49,8 @@ pub fn write(project: &Path, path: &Path, content: &Content, permissions: Option
     if is_real_dir(&file) {
         remove_empty_dirs(&file)?;
     }
-    let unfinished = dir.join(format!(".loopwarden-undo-{}", std::process::id()));
+    let unfinished = dir.join(UNFINISHED);
+    let _ = fs::remove_file(&unfinished);
     let present = fs::symlink_metadata(&file).ok().filter(Metadata::is_file).map(|about| about.mode());
     // Nobody may read it who could not before, or cannot now.
     let permissions = permissions.into_iter().chain(present).reduce(|one, other| one & other);

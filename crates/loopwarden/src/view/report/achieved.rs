@@ -16,6 +16,10 @@ pub struct Achieved {
     pub project: Option<String>,
     /// The one that is checked out now, unless only others have its newest commit.
     pub branch: Option<String>,
+    /// One that has its first commit, if `branch` lacks that.
+    #[serde(skip)]
+    pub earlier_branch: Option<String>,
+    /// Its newest commit is on no branch.
     #[serde(skip)]
     pub is_head_detached: bool,
     pub verify: Option<VerifyStatus>,
@@ -120,9 +124,9 @@ pub struct File {
 }
 
 impl Changes {
-    /// In the project's own repository.
-    pub fn newest_own_commit(&self) -> Option<&Commit> {
-        self.commits.iter().rfind(|commit| commit.repository.is_empty())
+    /// Of those in the project's own repository, oldest first.
+    pub fn own_commit_ids(&self) -> Vec<&str> {
+        self.commits.iter().filter(|commit| commit.repository.is_empty()).map(|commit| commit.id.as_str()).collect()
     }
 }
 

@@ -66,6 +66,7 @@ fn facts(name: &str, record: &LoopHistory, status: Option<&Status>) -> Vec<Item>
     facts.extend(verify(name, achieved));
     facts.extend(size_of(&achieved.changes).map(sentence));
     facts.extend(place_of_work(achieved, status).map(|place| sentence(format!("The work is {place}"))));
+    facts.extend(achieved.earlier_branch.iter().map(|branch| sentence(format!("Earlier commits are on {branch}"))));
     if record.tally.iterations() > 0 {
         let iterations = count(record.tally.iterations(), "iteration");
         facts.push(sentence(format!("{iterations}: {}", record.tally.describe_with_cost())));
@@ -87,7 +88,7 @@ fn place_of_work(achieved: &Achieved, status: Option<&Status>) -> Option<String>
     }
     match &achieved.branch {
         Some(branch) => Some(format!("on {branch}")),
-        None if achieved.is_head_detached && achieved.changes.newest_own_commit().is_some() => {
+        None if achieved.is_head_detached => {
             Some("on no branch, since HEAD is detached; `git branch NAME` keeps it".into())
         }
         None => None,
