@@ -1,10 +1,10 @@
 //! A loop's own git worktree: making it once, and removing it if that loses nothing.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use loopwarden_core::base::name::LoopName;
@@ -70,8 +70,8 @@ impl LoopWorktree {
         self.path = self.path.canonicalize()?;
         ensure!(
             is_top(&self.path) && common_dir(&self.path) == common_dir(top),
-            "{} is no worktree of this repository; if you have moved the project, run `git worktree repair` in it, and \
-             otherwise give this loop another name with --loop NAME",
+            "{} is no worktree of this repository; if you have moved the project, run `git worktree repair` in it, \
+             and otherwise give this loop another name with --loop NAME",
             self.path.display()
         );
         let is_clean = is_new || self.is_clean();
@@ -100,7 +100,12 @@ impl LoopWorktree {
     }
 
     fn is_clean(&self) -> bool {
-        ask(&self.path, &["status", "--porcelain"], &self.commands).is_ok_and(|changes| changes.is_empty())
+        self.uncommitted().is_ok_and(|changes| changes.is_empty())
+    }
+
+    /// One on each line. The user's config may hide untracked files.
+    fn uncommitted(&self) -> io::Result<String> {
+        ask(&self.path, &["status", "--porcelain", "--untracked-files=normal"], &self.commands)
     }
 
     fn has_ignored_files_in(&self, backlog: &Path) -> bool {
@@ -116,10 +121,8 @@ impl LoopWorktree {
         if current.is_ok_and(|branch| branch == self.branch)
             && let Ok(newest) = ask(top, &["rev-parse", "HEAD"], &self.commands)
         {
-            let _ = self.run_git(
-                &self.path,
-                &["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", &newest].map(OsStr::new),
-            );
+            let merge = ["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", &newest];
+            let _ = self.run_git(&self.path, &merge.map(OsStr::new));
         }
     }
 
@@ -165,7 +168,7 @@ impl LoopWorktree {
     /// It fails, with the reason, if that could lose work.
     pub fn remove(&self) -> Result<()> {
         let repository = common_dir(&self.path).context("git does not know it")?;
-        let status = ask(&self.path, &["status", "--porcelain", "--untracked-files=normal"], &self.commands)?;
+        let status = self.uncommitted()?;
         if !status.is_empty() {
             bail!("it has {}", count(status.lines().count(), "uncommitted change"));
         }
@@ -178,8 +181,8 @@ impl LoopWorktree {
         let ignored = ask(&self.path, &list_ignored, &self.commands)?;
         ensure!(
             ignored.is_empty(),
-            "it has files that git ignores ({}); copy back what you need of them, such as a backlog with its ticks, and then delete them \
-             with `git clean -fdX` in there",
+            "it has files that git ignores ({}); copy back what you need of them, such as a backlog with its ticks, \
+             and then delete them with `git clean -fdX` in there",
             some_of(&Vec::from_iter(ignored.lines()))
         );
         self.run_git(&repository, &["worktree".as_ref(), "remove".as_ref(), self.path.as_os_str()])?;

@@ -62,7 +62,7 @@ fn describe_left_out(ids: BTreeSet<String>, worktree: &Path) -> Option<String> {
         return None;
     }
     Some(format!(
-        "these open tasks are only in your checkout: {}; add them to the backlog in {}, or start a loop of another name",
+        "these open tasks are only in your checkout: {}; add them to the backlog in {}, or use another --loop",
         some_of(&Vec::from_iter(ids)),
         worktree.display()
     ))
