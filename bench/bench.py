@@ -87,9 +87,9 @@ def tick_over(count: int, script: str, shown: str) -> None:
         for _ in range(3):
             with running([BINARY, "watch", "--tmux", "agent*", "--tmux-socket", tmux[-1]]) as pid:
                 time.sleep(2.2)
-                start, cpu_at_start = time.monotonic(), cpu_seconds(pid)
+                began, cpu_at_start = time.monotonic(), cpu_seconds(pid)
                 ticks += [tick_seconds() for _ in range(7)]
-                cpus.append((cpu_seconds(pid) - cpu_at_start) / (time.monotonic() - start))
+                cpus.append((cpu_seconds(pid) - cpu_at_start) / (time.monotonic() - began))
             loops += [seconds("sh ../each") for _ in range(2)]
             floors += [seconds(shlex.join([*tmux, "list-panes", "-a", ";", "source-file", "../all"])) for _ in range(7)]
         ours = statistics.median(ticks) * 1000
