@@ -7,6 +7,8 @@ mod linux;
 mod macos;
 #[cfg(any(target_os = "macos", test, feature = "portable"))]
 mod portable;
+#[cfg(any(target_os = "macos", test, fuzzing, feature = "portable"))]
+mod ps;
 
 #[cfg(target_os = "linux")]
 use self::linux as system;

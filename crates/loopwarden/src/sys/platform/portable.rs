@@ -7,7 +7,7 @@ use loopwarden_core::base::time::Span;
 use loopwarden_core::base::units::Bytes;
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::macos::parse_foreground;
+use super::ps::parse_foreground;
 use crate::sys::command::capture;
 use crate::sys::{Proc, Surroundings};
 
