@@ -175,9 +175,9 @@ impl Repository {
     pub fn blobs(&self, ids: &BTreeSet<&str>, largest: u64, total: u64) -> io::Result<BTreeMap<String, Vec<u8>>> {
         let mut wanted: Vec<(String, u64)> = self.blob_sizes(ids)?.into_iter().collect();
         wanted.sort_by_key(|(_, size)| *size);
-        let mut sum = 0;
+        let mut sum: u64 = 0;
         wanted.retain(|(_, size)| {
-            sum += size;
+            sum = sum.saturating_add(*size);
             *size <= largest && sum <= total
         });
         let mut blobs = BTreeMap::new();
