@@ -41,7 +41,7 @@ impl LoopWorktree {
         }
     }
 
-    /// It exists from the start of the making to its end, so that what a crash has left is never taken for work.
+    /// It exists from the start of the making to its end, so that the next `run` can finish what was cut off.
     fn unfinished_marker(&self) -> PathBuf {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         self.path.with_file_name(format!(".{name}.unfinished"))

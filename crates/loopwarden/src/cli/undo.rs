@@ -31,11 +31,8 @@ pub fn main(context: &Context, args: &Args) -> Result<u8> {
     let iteration = args.iteration;
     let undo = undo(context, &name, iteration).inspect_err(|error| {
         if error.is::<StoppedPartWay>() {
-            note(
-                context,
-                &name,
-                Fact::PartlyUndone { iteration, what_stays: "the undo stopped part of the way".into() },
-            );
+            let what_stays = "the undo stopped part of the way".into();
+            note(context, &name, Fact::PartlyUndone { iteration, what_stays });
         }
     })?;
     if args.json {

@@ -30,9 +30,10 @@ fn in_main_checkout(dir: &Path) -> PathBuf {
     real_path(moved.as_deref().unwrap_or(dir))
 }
 
-/// Where the loop works, or last did.
-fn work_dir(state: &State) -> Option<&Path> {
-    state.project().filter(|project| !project.is_empty()).map(Path::new)
+/// Where the loop works, or last did. The operator's checkout stands in for a worktree that is gone.
+fn work_dir(store: &Store, name: &LoopName, state: &State) -> Option<PathBuf> {
+    let dir = Path::new(state.project().filter(|project| !project.is_empty())?);
+    Some(place_of_removed_worktree(store, name, dir).unwrap_or(dir.into()))
 }
 
 /// Where `dir` is in the operator's checkout, if it was in the loop's own worktree and that is gone.
@@ -46,8 +47,7 @@ fn place_of_removed_worktree(store: &Store, name: &LoopName, dir: &Path) -> Opti
 }
 
 pub(super) fn of(context: &Context, name: &LoopName, state: &State) -> Option<PathBuf> {
-    if let Some(dir) = work_dir(state) {
-        let dir = place_of_removed_worktree(&context.store, name, dir).unwrap_or(dir.into());
+    if let Some(dir) = work_dir(&context.store, name, state) {
         return Some(in_main_checkout(&dir));
     }
     // A loop that only `gate` has seen has recorded no project.
@@ -56,10 +56,9 @@ pub(super) fn of(context: &Context, name: &LoopName, state: &State) -> Option<Pa
     is_own.then(|| in_main_checkout(&context.project))
 }
 
-/// The top of the checkout that the loop works in, or of the operator's if that was a worktree and is gone.
+/// The top of the checkout that the loop works in, if that is still there.
 pub(super) fn checkout(store: &Store, name: &LoopName, state: &State) -> Option<PathBuf> {
-    let dir = work_dir(state)?;
-    let dir = place_of_removed_worktree(store, name, dir).unwrap_or(dir.into());
+    let dir = work_dir(store, name, state)?;
     if disk::unreachable(&dir).is_some() || !dir.exists() {
         return None;
     }
